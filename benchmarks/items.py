@@ -1,9 +1,12 @@
 """What the benchmark runs: each kernel, its workload, and the grid that @triton.autotune gets to compete with."""
 
+import importlib.util
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+ROOT = Path(__file__).resolve().parent.parent
 WARPS = (1, 2, 4, 8, 16, 32)
 LaunchGrid = Callable[[Mapping[str, Any]], tuple[int, ...]]
 
@@ -18,6 +21,27 @@ class Item:
     grid: LaunchGrid | None = None
     # Useful arithmetic, for kernels whose floor is set by the tensor cores.
     flops: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}/{self.name}"
+
+    @property
+    def module(self) -> str:
+        return f"liger_kernel.ops.{self.name}"
+
+    @property
+    def workload(self) -> Path | None:
+        return ROOT / f"benchmarks/liger/{self.name}_workload.py" if self.group == "liger" else None
+
+    @property
+    def source(self) -> Path:
+        if self.group == "examples":
+            return ROOT / f"examples/{self.name}.py"
+        package = importlib.util.find_spec("liger_kernel")
+        if package is None or package.origin is None:
+            raise RuntimeError("it needs `pip install --no-deps liger-kernel==0.8.7`")
+        return Path(package.origin).parent / f"ops/{self.name}.py"
 
 
 def _tiles(*axes: tuple[str, str]) -> LaunchGrid:

@@ -1,0 +1,1 @@
+"""The benchmark of docs/benchmarks.md. Run it as `python -m benchmarks`."""

@@ -1,0 +1,80 @@
+"""Runs `kernelopt optimize` on each item, times the result beside its rivals, and saves after every item."""
+
+import argparse
+import fnmatch
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.items import ITEMS, ROOT, Item
+from benchmarks.table import tables
+
+LONGEST_ITEM_S = 75
+
+
+def optimize(item: Item, scratch: Path, output: Path) -> dict[str, Any]:
+    """With the default settings and an empty Triton cache, so that the time is a first run's."""
+    command = [sys.executable, "-m", "kernelopt", "optimize", str(item.source), "--output", str(output)]
+    command += ["--format", "json", *(["--workload", str(item.workload)] if item.workload else [])]
+    environment = os.environ | {"TRITON_CACHE_DIR": str(scratch / f"{output.stem}-cache")}
+    began = time.monotonic()
+    done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True)
+    run = json.loads(done.stdout)
+    return {
+        "wall_s": round(time.monotonic() - began, 1),
+        "run": {k: v for k, v in run.items() if k not in ("machine", "files")},
+        **{name: run["machine"][name] for name in ("gpu", "torch", "triton", "cpus")},
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="items to run, such as 'examples/*' or liger/dyt")
+    parser.add_argument("--results", type=Path, default=ROOT / "benchmarks/results.json", help="the result file")
+    parser.add_argument("--again", action="store_true", help="also run items that the result file already has")
+    parser.add_argument("--minutes", type=float, default=9.5, help="start no item that might end later than this")
+    parser.add_argument("--table", action="store_true", help="only print the result file as Markdown")
+    args = parser.parse_args()
+    results = json.loads(args.results.read_text("utf-8")) if args.results.exists() else {}
+    chosen = [item for item in ITEMS if any(fnmatch.fnmatch(item.key, pattern) for pattern in args.patterns)]
+    if not chosen:
+        parser.error(f"no item matches; there are: {', '.join(item.key for item in ITEMS)}")
+    todo = [] if args.table else [item for item in chosen if args.again or item.key not in results]
+    deadline, failed = time.monotonic() + 60 * args.minutes - LONGEST_ITEM_S, []
+    with tempfile.TemporaryDirectory() as scratch:
+        while todo and time.monotonic() < deadline:
+            item = todo.pop(0)
+            print(f"== {item.key}", file=sys.stderr, flush=True)
+            try:
+                results[item.key] = _measure(item, Path(scratch))
+            except (subprocess.CalledProcessError, RuntimeError) as error:
+                failed.append(item.key)
+                print(f"{item.key} failed: {error}", file=sys.stderr)
+                continue
+            draft = args.results.with_suffix(".part")
+            draft.write_text(json.dumps(dict(sorted(results.items())), indent=1, ensure_ascii=False) + "\n", "utf-8")
+            draft.replace(args.results)
+    print("\n".join(tables(results)))
+    if todo or failed:
+        print(
+            f"Not done: {', '.join([*failed, *(item.key for item in todo)])}. Run it again to go on.", file=sys.stderr
+        )
+    return 1 if failed else 0
+
+
+def _measure(item: Item, scratch: Path) -> dict[str, Any]:
+    output = scratch / f"{item.group}_{item.name}.py"
+    entry = optimize(item, scratch, output)
+    if entry["gpu"] is None:
+        raise SystemExit("The benchmark needs a GPU.")
+    from benchmarks.compare import compare  # imports torch, which --table does without
+
+    return compare(item, output) | entry
+
+
+raise SystemExit(main())

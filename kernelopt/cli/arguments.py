@@ -1,0 +1,51 @@
+"""The command line's grammar."""
+
+import argparse
+from typing import NoReturn
+
+from kernelopt import __version__
+from kernelopt.errors import KernelOptError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise KernelOptError(f"{message} (see `{self.prog} --help`)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    output = argparse.ArgumentParser(add_help=False)
+    output.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
+    worker = argparse.ArgumentParser(add_help=False, parents=[output])
+    worker.add_argument("--python", metavar="EXE", help="the interpreter with torch and triton (default: this one)")
+    kernel = argparse.ArgumentParser(add_help=False, parents=[worker])
+    kernel.add_argument("--workload", metavar="FILE", help="a file with get_inputs(), if the kernel's own has none")
+    kernel.add_argument("--arch", metavar="sm_NN", help="what to compile for when there is no GPU (default: sm_90)")
+    kernel.add_argument("--timeout", type=float, metavar="SECONDS", help="for one call or compilation (default: 120)")
+
+    parser = _Parser(prog="kernelopt", description="Makes Triton kernels faster, and shows that they compute the same.")
+    parser.add_argument("--version", action="version", version=f"kernelopt {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, parent: argparse.ArgumentParser, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, parents=[parent], help=purpose, description=purpose)
+
+    target = "the file, and perhaps one of its kernels or the function to call"
+    optimize = command("optimize", kernel, "search for a faster version, and take it through the four gates")
+    optimize.add_argument("target", metavar="FILE[::name]", help=target)
+    optimize.add_argument("--budget", type=float, metavar="SECONDS", help="for the whole run (default: 60)")
+    optimize.add_argument("--output", metavar="FILE", help="write the whole resulting file here")
+    optimize.add_argument("--apply", action="store_true", help="edit the file, if all four gates pass")
+    optimize.add_argument(
+        "--accept-unmeasured", action="store_true", help="let --apply write a suggestion that no GPU timed"
+    )
+    command("profile", kernel, "show each kernel's time, registers and spills").add_argument(
+        "target", metavar="FILE[::name]", help=target
+    )
+    verify = command("verify", kernel, "check that a candidate computes what the baseline does")
+    verify.add_argument("target", metavar="BASELINE[::name]", help=target)
+    verify.add_argument("candidate", metavar="CANDIDATE", help="the edited file")
+    command("runs", output, "list this project's runs, or show one").add_argument("run", nargs="?", metavar="RUN")
+    command("doctor", worker, "show what this machine has, what is missing and how to get it")
+    serve = command("serve", worker, "run the language server on standard input and output")
+    serve.add_argument("--stdio", action="store_true", help="the only transport; accepted because editors pass it")
+    return parser

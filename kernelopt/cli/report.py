@@ -1,0 +1,100 @@
+"""Results as text for people."""
+
+from collections.abc import Iterator, Sequence
+
+from kernelopt.commands.doctor import Diagnosis
+from kernelopt.gates.verdict import Gate, Speed, Verdict
+from kernelopt.jobs.records import Profile
+from kernelopt.search.result import Result
+from kernelopt.store.index import RunSummary
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield (indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+
+
+def _gates(gates: Sequence[Gate]) -> Iterator[str]:
+    return table([(f"{number} {gate.name}", gate.status, gate.detail) for number, gate in enumerate(gates, 1)], "  ")
+
+
+def _times(speed: Speed) -> list[tuple[str, str]]:
+    bound = " (longer than the GPU's: eager calls in a row will not get faster)"
+    return [
+        ("GPU time", f"{speed.baseline_ms:.4f} → {speed.candidate_ms:.4f} ms"),
+        (
+            "launcher",
+            f"{speed.baseline_launcher_ms:.4f} → {speed.candidate_launcher_ms:.4f} ms"
+            + bound * (speed.candidate_launcher_ms > speed.baseline_ms),
+        ),
+    ]
+
+
+def result(found: Result) -> Iterator[str]:
+    if found.diff:
+        yield found.diff
+    yield f"{found.target}: {found.headline}"
+    rows = [("edit", ", ".join(found.changes))] if found.changes else []
+    if found.timing:
+        rows += _times(found.timing)
+    elif found.baseline_ms:
+        rows.append(("GPU time", f"{found.baseline_ms:.4f} ms"))
+    if ceiling := found.ceiling:
+        after = f" → {ceiling.after:.0%}" if ceiling.after else ""
+        rows.append(("ceiling", f"{ceiling.before:.0%}{after} of {ceiling.name} (floor {ceiling.floor_ms:.4f} ms)"))
+    counts = ", ".join(f"{count} {status}" for status, count in found.candidates.items()) or "no candidates"
+    rows.append(("search", f"{counts} in {found.seconds:g} s" + f"; {found.reason}" * (found.outcome == "optimized")))
+    rows += [("turned away", f"{', '.join(r.changes)}: {r.gate.name} gate: {r.gate.detail}") for r in found.rejected]
+    machine = found.machine
+    rows.append(("run", f"{found.run} ({machine.gpu or 'no GPU'}, torch {machine.torch}, Triton {machine.triton})"))
+    yield from table(rows, "  ")
+    if found.diff or found.rejected:
+        yield "gates"
+        yield from _gates(found.gates)
+
+
+def verdict(found: Verdict) -> Iterator[str]:
+    yield "accept" if found.correct else "reject"
+    yield from _gates(found.gates)
+    yield from table(_times(found.speed), "  ") if found.speed else ()
+
+
+def profile(found: Profile) -> Iterator[str]:
+    for call in found.calls:
+        yield f"inputs: {call.inputs}"
+        rows = [("kernel", "time", "grid", "warps", "registers", "spills", "shared", "loads")]
+        for launch in call.launches:
+            if binary := launch.binary:
+                time = f"{launch.time_ms:.4f} ms" if launch.time_ms else "not timed"
+                sizes = (f"{binary.spill_bytes} B", f"{binary.shared_bytes} B", f"{binary.load_bits} bits")
+                grid = "x".join(map(str, launch.grid))
+                rows.append((launch.kernel, time, grid, str(binary.num_warps), str(binary.registers), *sizes))
+        yield from table(rows, "  ")
+        if call.time_ms:
+            yield f"  whole call: {call.time_ms:.4f} ms on the GPU, {call.launcher_ms:.4f} ms in the launcher"
+        if call.time_ms and call.floor_ms:
+            rate = (
+                f"{found.matmul_tflops or 0:.0f} TFLOP/s"
+                if call.bound == "compute"
+                else f"{found.copy_gb_per_s:.0f} GB/s"
+            )
+            yield f"  {call.bound}-bound, at {call.floor_ms / call.time_ms:.0%} of {call.ceiling} ({rate})"
+    yield f"on {found.machine.gpu}" if found.machine.gpu else "There is no GPU: these are the compiler's figures."
+
+
+def runs(found: Sequence[RunSummary]) -> Iterator[str]:
+    rows = [
+        (run.run, run.target, run.outcome or "unfinished", f"{run.speedup:.2f}x" if run.speedup else "", run.gpu or "")
+        for run in found
+    ]
+    return table([("run", "target", "outcome", "speed-up", "GPU"), *rows] if rows else [("No runs yet.",)])
+
+
+def diagnosis(found: Diagnosis) -> Iterator[str]:
+    rows = []
+    for check in found.checks:
+        rows += [(check.name, check.status, check.detail), *[("", "", f"→ {check.remedy}")] * bool(check.remedy)]
+    yield from table(rows)
+    if not found.ready:
+        yield "KernelOPT cannot run kernels until the missing libraries are installed."

@@ -1,0 +1,56 @@
+"""Optimize a target, and apply the result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelopt import __version__
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.codec import encode
+from kernelopt.jobs.kinds import TakeProfile
+from kernelopt.pool.control import Control
+from kernelopt.pool.worker import Worker
+from kernelopt.search.budget import Budget
+from kernelopt.search.driver import Search
+from kernelopt.search.journal import Journal
+from kernelopt.search.result import Result
+from kernelopt.settings import Settings
+from kernelopt.store.index import Store
+from kernelopt.targets.base import Target
+from kernelopt.targets.load import Request, load_target
+from kernelopt.targets.snapshot import write
+from kernelopt.tuner.tuner import Tuner
+
+
+@dataclass(frozen=True)
+class Optimization:
+    result: Result
+    target: Target
+
+    @property
+    def content(self) -> bytes:
+        """The whole resulting file: the baseline's, where that was kept."""
+        subject = self.target.subject
+        return self.target.blobs[(subject.files | self.result.files)[subject.path]]
+
+    def require_current(self, unsaved: Mapping[Path, bytes]) -> None:
+        if name := self.target.snapshot.outdated(unsaved):
+            raise KernelOptError(f"{name} has changed since the result was verified, so it was not applied")
+
+    def apply(self) -> None:
+        self.require_current({})
+        for path, name in self.result.files.items():
+            write(self.target.snapshot.origins[path], self.target.blobs[name])
+
+
+def optimize(request: Request, settings: Settings, control: Control) -> Optimization:
+    budget = Budget(settings.budget, control)
+    target = load_target(request, settings)
+    store = Store(settings.root)
+    with Worker.local(settings.python, target.blobs, control) as worker:
+        manifest = {"kernelopt": __version__, "name": request.name, "subject": encode(target.subject)}
+        folder = store.begin_run(target.label, manifest)
+        folder.keep(target.blobs, TakeProfile(target.subject).hashes())
+        result = Search(target, Tuner(target), worker, Journal(folder, target.blobs), budget).run()
+        store.finish_run(folder, encode(result))
+    return Optimization(result, target)

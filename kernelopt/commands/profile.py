@@ -1,0 +1,17 @@
+"""Profile a target."""
+
+from kernelopt.jobs.kinds import TakeProfile
+from kernelopt.jobs.records import Profile
+from kernelopt.pool.control import Control
+from kernelopt.pool.worker import Worker
+from kernelopt.settings import Settings
+from kernelopt.targets.load import Request, load_target
+
+
+def profile(request: Request, settings: Settings, control: Control) -> Profile:
+    target = load_target(request, settings)
+    control.progress(f"profiling {target.label}")
+    with Worker.local(settings.python, target.blobs, control) as worker:
+        found = worker.run(TakeProfile(target.subject))
+    target.require_exercised(found)
+    return found

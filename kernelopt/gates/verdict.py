@@ -1,0 +1,49 @@
+"""What the gates say of a candidate."""
+
+from dataclasses import dataclass
+
+from kernelopt.jobs.records import Status
+
+NAMES = ("static", "correctness", "model", "performance")
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    status: Status
+    detail: str
+
+
+@dataclass(frozen=True)
+class Speed:
+    """From gate 4. Times are medians, summed over the workload's calls."""
+
+    speedup: float
+    low: float
+    high: float
+    baseline_ms: float
+    candidate_ms: float
+    baseline_launcher_ms: float
+    candidate_launcher_ms: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gates: tuple[Gate, ...]
+    speed: Speed | None = None
+
+    @property
+    def correct(self) -> bool:
+        return all(gate.status == "passed" for gate in self.gates[:3])
+
+    @property
+    def faster(self) -> bool:
+        return all(gate.status == "passed" for gate in self.gates)
+
+    @property
+    def obstacle(self) -> Gate | None:
+        return next((gate for gate in self.gates if gate.status != "passed"), None)
+
+
+def all_skipped(reason: str) -> Verdict:
+    return Verdict(tuple(Gate(name, "skipped", reason) for name in NAMES))

@@ -1,0 +1,178 @@
+"""What workers are given and what they find."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# A path in the snapshot, with forward slashes, to the hash of its content.
+Files = dict[str, str]
+Scalar = int | float | bool | str | None
+# An autotuned kernel's name to one of its configs: its keyword arguments, num_warps and num_stages.
+Pins = dict[str, dict[str, Scalar]]
+Status = Literal["passed", "failed", "skipped"]
+# The torch functions that go to cuBLAS or cuDNN.
+VENDOR_CALLS = frozenset(
+    ["matmul", "mm", "bmm", "mv", "addmm", "addmv", "baddbmm", "linear", "einsum", "scaled_mm", "int_mm"]
+    + [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)]
+    + ["convolution", "scaled_dot_product_attention", "lstm", "gru"]
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A target as a worker sees it."""
+
+    files: Files
+    roots: tuple[str, ...]  # the folders that go on sys.path
+    path: str  # the file with the kernels
+    workload: str  # the file with get_inputs() and perhaps reference()
+    entry_path: str
+    entry: str
+    arch: int  # what to compile for when there is no GPU
+    timeout_s: float  # for one call or one compilation
+    promoted: Files = field(default_factory=dict)  # the baseline with its float types made float64
+    counting: Files = field(default_factory=dict)  # the baseline with a counter of tl.dot's operations
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Changed files laid over the snapshot. With no files it is the baseline."""
+
+    files: Files = field(default_factory=dict)
+    pins: Pins = field(default_factory=dict)  # stands in for autotuning, where timing every config would be waste
+
+
+@dataclass(frozen=True)
+class Machine:
+    python: str
+    cpus: int
+    torch: str | None = None
+    triton: str | None = None
+    numpy: str | None = None
+    cuda: str | None = None  # what torch was built for
+    gpu: str | None = None
+    arch: int | None = None
+    ncu: str | None = None
+    c_compiler: str | None = None
+    nvidia_driver: bool = False
+    import_errors: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Binary:
+    """What the compiler made of one launch."""
+
+    digest: str
+    registers: int
+    spill_bytes: int
+    shared_bytes: int
+    shared_limit: int
+    load_bits: int  # the width of the loads that bring in most from global memory
+    num_warps: int
+    num_stages: int
+    dots: tuple[str, ...] = ()  # the precision of each kind of tl.dot: "bf16", "tf32", "f32"...
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: str
+    path: str | None  # where the kernel is defined; None outside the snapshot
+    caller: str | None
+    line: int
+    grid: tuple[int, ...]
+    arguments: dict[str, Scalar]  # the scalars among them, by name, with options such as num_warps
+    largest: str | None  # the parameter with the largest tensor
+    itemsize: int  # of that tensor
+    config: dict[str, Scalar] | None = None  # what an autotuner chose
+    side_stream: bool = False
+    binary: Binary | None = None
+    time_ms: float | None = None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a call does, found without running its kernels."""
+
+    launches: tuple[Launch, ...] = ()
+    torch_calls: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class CallProfile:
+    """One call of the workload. The timed fields are None without a GPU."""
+
+    inputs: str
+    launches: tuple[Launch, ...]
+    time_ms: float | None = None
+    launcher_ms: float | None = None
+    bytes_moved: int | None = None
+    flops: int | None = None
+    floor_ms: float | None = None
+    bound: Literal["memory", "compute"] | None = None
+
+    @property
+    def ceiling(self) -> str:
+        return "cuBLAS's matmul rate" if self.bound == "compute" else "copy bandwidth"
+
+
+@dataclass(frozen=True)
+class Profile:
+    machine: Machine
+    calls: tuple[CallProfile, ...]
+    copy_gb_per_s: float | None = None
+    matmul_tflops: float | None = None
+
+    @property
+    def launches(self) -> list[Launch]:
+        return [launch for call in self.calls for launch in call.launches]
+
+    @property
+    def time_ms(self) -> float | None:
+        return sum(call.time_ms or 0.0 for call in self.calls) or None
+
+    @property
+    def floor_ms(self) -> float | None:
+        floors = [call.floor_ms for call in self.calls if call.floor_ms]
+        return sum(floors) if len(floors) == len(self.calls) else None
+
+    @property
+    def ceiling(self) -> str:
+        return max(self.calls, key=lambda call: call.time_ms or 0.0).ceiling
+
+    def share(self, time_ms: float | None) -> float | None:
+        """The share of the ceiling that this time reaches."""
+        return self.floor_ms / time_ms if self.floor_ms and time_ms else None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the search learned of one candidate. Its time only ranks, and is never reported as a result."""
+
+    index: int
+    status: Literal["timed", "compiled", "duplicate", "dropped", "failed"]
+    detail: str = ""
+    time_ms: float | None = None
+    spill_bytes: int = 0
+    load_bits: dict[str, int] = field(default_factory=dict)  # by kernel
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    detail: str
+
+
+@dataclass(frozen=True)
+class Laps:
+    """One side of a race on one call. Each list has an entry per round."""
+
+    kernel_ms: tuple[float, ...]
+    launcher_ms: tuple[float, ...]
+    wall_ms: tuple[float, ...]  # per call, by the judge's own clock, with the cache flush and other overheads
+
+
+@dataclass(frozen=True)
+class Race:
+    baseline: tuple[Laps, ...]  # by call
+    candidate: tuple[Laps, ...]
+    outputs: Finding

@@ -1,0 +1,24 @@
+"""The framing of jobs: one JSON object a line, in both directions.
+
+To the worker:   {"version", "kind", "job", "files"}, then perhaps {"cancel": true}
+From the worker: any number of {"note"} and {"item"}, then one {"result"} or {"error"}
+"""
+
+import hashlib
+import json
+from typing import IO, Any
+
+VERSION = 1
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def frame(message: dict[str, Any]) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+def send(stream: IO[bytes], message: dict[str, Any]) -> None:
+    stream.write(frame(message))
+    stream.flush()

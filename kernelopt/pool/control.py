@@ -1,0 +1,14 @@
+"""How a front end watches and interrupts work that runs in another thread or behind a signal."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Control:
+    progress: Callable[[str], None] = lambda _: None
+    # Stop searching, and take the best so far through the gates.
+    wrap_up: threading.Event = field(default_factory=threading.Event)
+    # Stop at once, with no result.
+    abort: threading.Event = field(default_factory=threading.Event)

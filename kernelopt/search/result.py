@@ -1,0 +1,51 @@
+"""What a run comes to. Its fields are the JSON of `kernelopt optimize`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kernelopt.gates.verdict import Gate, Speed
+from kernelopt.jobs.records import Files, Machine
+
+Outcome = Literal["optimized", "kept", "unmeasured", "waiting"]
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    name: str
+    floor_ms: float
+    before: float  # the share of the ceiling that is reached
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Rejection:
+    changes: tuple[str, ...]
+    gate: Gate
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    speedup: float | None
+    gates: tuple[Gate, ...]
+    diff: str
+    run: str
+    target: str
+    reason: str
+    changes: tuple[str, ...]
+    timing: Speed | None
+    baseline_ms: float | None
+    ceiling: Ceiling | None
+    candidates: dict[str, int]  # how many ended in each status of a trial
+    rejected: tuple[Rejection, ...]  # the finalists that a gate turned away
+    files: Files  # the changed files, by their hash in the run's folder
+    machine: Machine
+    seconds: float
+
+    @property
+    def headline(self) -> str:
+        if timing := self.timing:
+            return f"{timing.speedup:.2f}x faster (95% interval {timing.low:.2f}-{timing.high:.2f})"
+        if self.outcome == "unmeasured":
+            return f"unmeasured suggestion, not timed on any GPU: {self.reason}"
+        return f"{self.outcome}: {self.reason}"

@@ -1,0 +1,1 @@
+"""Finds kernels, launches and entry points in text, and makes minimal edits. Runs nothing."""

@@ -1,0 +1,79 @@
+"""The store: run folders, and a SQLite index of them."""
+
+import contextlib
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kernelopt.errors import KernelOptError
+from kernelopt.store.runs import FORMAT, RunFolder, require_format
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS runs (
+    run TEXT PRIMARY KEY, started TEXT NOT NULL, target TEXT NOT NULL, outcome TEXT, speedup REAL, gpu TEXT
+)
+"""
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    run: str
+    started: str
+    target: str
+    outcome: str | None  # None while it runs, or if it was cut short
+    speedup: float | None
+    gpu: str | None
+
+
+class Store:
+    def __init__(self, project: Path) -> None:
+        self._folder = project / ".kernelopt"
+
+    def begin_run(self, target: str, manifest: dict[str, Any]) -> RunFolder:
+        now = datetime.now(UTC)
+        started = now.isoformat(timespec="seconds")
+        folder = RunFolder(self._folder / "runs" / f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
+        with self._index() as index:
+            folder.begin({"target": target, "started": started, **manifest})
+            index.execute("INSERT INTO runs (run, started, target) VALUES (?, ?, ?)", (folder.id, started, target))
+        return folder
+
+    def finish_run(self, folder: RunFolder, result: dict[str, Any]) -> None:
+        with self._index() as index:
+            folder.finish(result)
+            values = (result["outcome"], result["speedup"], result["machine"]["gpu"], folder.id)
+            index.execute("UPDATE runs SET outcome = ?, speedup = ?, gpu = ? WHERE run = ?", values)
+
+    def summaries(self) -> list[RunSummary]:
+        """Newest first."""
+        if not self._folder.exists():
+            return []
+        with self._index() as index:
+            rows = index.execute("SELECT run, started, target, outcome, speedup, gpu FROM runs ORDER BY rowid DESC")
+            return [RunSummary(*row) for row in rows]
+
+    def folder(self, run: str) -> RunFolder:
+        path = self._folder / "runs" / Path(run).name
+        if not (path / "run.json").is_file():
+            raise KernelOptError(f"there is no run {run} in {self._folder}; `kernelopt runs` lists them")
+        return RunFolder(path)
+
+    @contextlib.contextmanager
+    def _index(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            if not (ignore := self._folder / ".gitignore").exists():
+                ignore.write_text("*\n")
+            with contextlib.closing(sqlite3.connect(self._folder / "index.sqlite", timeout=30)) as index, index:
+                (version,) = index.execute("PRAGMA user_version").fetchone()
+                require_format(version, self._folder)
+                if version == 0:
+                    index.execute(SCHEMA)
+                    index.execute(f"PRAGMA user_version = {FORMAT}")
+                yield index
+        except (OSError, sqlite3.Error) as error:
+            raise KernelOptError(f"cannot use the store in {self._folder}: {error}") from error

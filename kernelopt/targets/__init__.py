@@ -1,0 +1,1 @@
+"""What is optimized: a snapshot of the project, a workload, and the regions that may be edited."""

@@ -1,0 +1,136 @@
+"""A file of Triton kernels with their launchers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.blobs import Blobs
+from kernelopt.jobs.records import Edit, Files, Profile, Subject
+from kernelopt.settings import Settings
+from kernelopt.source import entries, instrument, signatures
+from kernelopt.source.encoding import decode_source, encode_like
+from kernelopt.source.kernels import find_kernels, launched_kernels
+from kernelopt.source.module import Module
+from kernelopt.targets.base import Region
+from kernelopt.targets.snapshot import Snapshot, display_name, take_snapshot
+
+NO_WORKLOAD = """\
+{name} has no workload, so there is nothing to run {entry} on. Add one to it, or to a file given as --workload:
+
+    def get_inputs():
+        return [torch.randn(4096, 4096)]  # the arguments of {entry}, at the sizes that matter to you"""
+
+
+@dataclass(frozen=True)
+class TritonTarget:
+    label: str
+    snapshot: Snapshot
+    subject: Subject
+    blobs: Blobs
+    module: Module
+    kernels: tuple[str, ...]  # those that may be edited
+
+    def require_exercised(self, profile: Profile) -> None:
+        if any(launch.path == self.subject.path and launch.kernel in self.kernels for launch in profile.launches):
+            return
+        wanted = self.kernels[0] if len(self.kernels) == 1 else f"a kernel of {self.module.name}"
+        seen = {
+            launch.kernel if launch.path else f"{launch.kernel} (from a file outside the project)"
+            for launch in profile.launches
+        }
+        instead = f"it launches {', '.join(sorted(seen))}" if seen else "it launches no Triton kernel"
+        raise KernelOptError(f"{self.subject.entry}() does not launch {wanted} on this workload: {instead}")
+
+    def source_fault(self, edit: Edit) -> str | None:
+        for path, content in edit.files.items():
+            name = display_name(path)
+            try:
+                new = Module(decode_source(self.blobs[content], name), name)
+            except KernelOptError as error:
+                return str(error)
+            old = self.snapshot.module(path)
+            kept = signatures.public_functions(old)
+            if path == self.subject.entry_path:
+                kept.add(self.subject.entry)
+            if fault := signatures.broken_signature(old, new, kept):
+                return fault
+        return None
+
+    def stitch(self, text: str) -> Files:
+        """The overlay in which the target's file has this text."""
+        path = self.subject.path
+        return self.blobs.add_files({path: encode_like(self.snapshot.contents[path], text)})
+
+
+def find_regions(module: Module) -> list[Region]:
+    regions = []
+    for kernel in launched_kernels(module):
+        node = kernel.node
+        column = module.lines[node.lineno - 1].find(node.name, node.col_offset + len("def"))
+        first = node.decorator_list[0].lineno
+        regions.append(Region(node.name, first, node.end_lineno or node.lineno, node.lineno, max(column, 0)))
+    return regions
+
+
+def load_triton_target(
+    file: Path, name: str | None, workload: Path | None, settings: Settings, unsaved: Mapping[Path, bytes]
+) -> TritonTarget:
+    """`name` is a kernel, to edit only that one, or a function, to make it the entry."""
+    file, workload = file.resolve(), (workload or file).resolve()
+    snapshot = take_snapshot([file, workload], settings.root, unsaved)
+    path, workload_path = snapshot.path_of(file), snapshot.path_of(workload)
+    module = snapshot.module(path)
+    modules = {workload_path: snapshot.module(workload_path), path: module}
+    kernels = tuple(kernel.name for kernel in find_kernels(module))
+    if not kernels:
+        raise KernelOptError(f"{module.name} has no @triton.jit kernel")
+    entry_path, entry = _find_entry(modules, path, name, kernels)
+    if not entries.has_inputs(modules[workload_path]):
+        raise KernelOptError(NO_WORKLOAD.format(name=display_name(workload_path), entry=f"{entry}()"))
+
+    blobs = Blobs()
+
+    def variant(text: str | None) -> Files:
+        return blobs.add_files({path: encode_like(snapshot.contents[path], text)}) if text else {}
+
+    subject = Subject(
+        blobs.add_files(snapshot.contents),
+        snapshot.roots,
+        path,
+        workload_path,
+        entry_path,
+        entry,
+        settings.arch,
+        settings.timeout,
+        promoted=variant(instrument.promoted(module)),
+        counting=variant(instrument.counting(module)),
+    )
+    label = f"{module.name}::{name}" if name else module.name
+    return TritonTarget(label, snapshot, subject, blobs, module, (name,) if name and name in kernels else kernels)
+
+
+def _find_entry(
+    modules: Mapping[str, Module], path: str, name: str | None, kernels: tuple[str, ...]
+) -> tuple[str, str]:
+    target = modules[path]
+    if name and name not in kernels:
+        for place, module in modules.items():
+            if name in entries.top_level_names(module):
+                return place, name
+        raise KernelOptError(f"{target.name} has no kernel or function named {name}; its kernels: {', '.join(kernels)}")
+    for place, module in modules.items():
+        if entry := entries.conventional_entry(module):
+            return place, entry
+    launchers = entries.launchers(target, name)
+    if len(launchers) == 1:
+        return path, launchers[0]
+    if launchers:
+        raise KernelOptError(
+            f"several functions in {target.name} launch a kernel ({', '.join(launchers)}): "
+            f"name the one that the workload calls, as in {target.name}::{launchers[0]}, or add a run() that calls it"
+        )
+    raise KernelOptError(
+        f"no top-level function in {target.name} launches {name or 'a kernel'}: add a run(...) that does, "
+        "and a get_inputs() with its arguments, to that file or to one given as --workload"
+    )

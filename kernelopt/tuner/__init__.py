@@ -1,0 +1,1 @@
+"""The built-in proposer: launch parameters and source rewrites. It needs no key."""

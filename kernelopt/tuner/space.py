@@ -1,0 +1,150 @@
+"""The candidates for one launch: a family for each layout, and within it a point for each setting of its knobs."""
+
+import functools
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelopt.tuner.autotune_edit import takes_new_configs
+from kernelopt.tuner.launch_edit import size_conditions, width_conditions
+from kernelopt.tuner.rewrites import LAYOUTS, REFINEMENTS
+from kernelopt.tuner.rewrites.base import Rewrite, powers_of_two
+from kernelopt.tuner.site import Site
+from kernelopt.tuner.tiles import Tile, extents, find_tiles
+
+Point = dict[str, int]  # a knob's name to its setting; 0 turns a rewrite off
+WARPS = (1, 2, 4, 8, 16, 32)
+STAGES = (1, 2, 3, 4, 5, 6)
+DRAWS = 3000
+
+
+@dataclass(frozen=True)
+class Family:
+    site: Site
+    layout: Rewrite | None
+    knobs: dict[str, tuple[int, ...]]
+    origin: Point  # the baseline's settings, or those nearest to them
+    tiles: tuple[Tile, ...]
+    has_dots: bool
+
+    @property
+    def name(self) -> str:
+        return self.layout.name if self.layout else "as written"
+
+    @functools.cached_property
+    def guarded_tiles(self) -> tuple[Tile, ...]:
+        """The tiles as they can be written when a rewrite puts a condition on the launch."""
+        return tuple(find_tiles(self.site, guarded=True)) if self.tiles else ()
+
+    @functools.cached_property
+    def _held(self) -> list[str]:
+        """The extents of what a program holds in registers: with tl.dot, the accumulator's."""
+        looped = {tile.name for tile in self.tiles if not tile.across_programs} if self.has_dots else set()
+        return [name for name in extents(self.site) if name not in looped]
+
+    def per_thread(self, point: Point) -> float:
+        if self.layout:
+            elements = self.layout.elements(self.site, point[self.layout.name])
+        else:
+            elements = math.prod(point.get(name) or self.site.number(name) or 1 for name in self._held)
+        return elements / (32 * point.get("num_warps", 4))
+
+    def is_plausible(self, point: Point) -> bool:
+        """Far more than fits in registers only keeps the compiler busy."""
+        return self.per_thread(point) <= max(
+            256 if self.has_dots else 128, self.per_thread(self.origin) * (not self.layout)
+        )
+
+    def is_promising(self, point: Point) -> bool:
+        """At least one 128-bit load a thread, and no spills to be expected."""
+        if self.has_dots:
+            sizes = (point[tile.name] for tile in self.tiles)
+            wide = (
+                point.get("num_warps", 4) in (4, 8)
+                and 2 <= point.get("num_stages", 3) <= 4
+                and min(sizes, default=32) >= 32
+            )
+            return wide and 32 <= self.per_thread(point) <= 128
+        return 16 // self.site.seen.itemsize <= self.per_thread(point) <= 64
+
+    def seeds(self, count: int) -> list[Point]:
+        """A spread of promising points, the same in every run."""
+        draw, found = random.Random(0), {}
+        for _ in range(DRAWS):
+            point = {name: draw.choice(settings) for name, settings in self.knobs.items()}
+            if self.is_promising(point):
+                found[tuple(point.values())] = point
+                if len(found) == count:
+                    break
+        return list(found.values())
+
+    def neighbours(self, point: Point) -> list[Point]:
+        steps = {name: [self._step(point, name, way) for way in (-1, 1)] for name in self.knobs}
+        sizes = [tile.name for tile in self.tiles] + ([self.layout.name] if self.layout else [])
+        moves = [move for both in steps.values() for move in both]
+        for name in sizes:
+            # The same work a thread, in a larger or smaller program; and the same area in another shape.
+            moves += [a | b for a, b in zip(steps[name], steps.get("num_warps", ()), strict=False) if a and b]
+            moves += [
+                steps[name][1] | steps[other][0]
+                for other in sizes
+                if other != name and steps[name][1] and steps[other][0]
+            ]
+        for rewrite in REFINEMENTS:
+            settings = self.knobs.get(rewrite.name, ())
+            switched_on = settings[2:3] if rewrite.ordered else settings
+            moves += [{rewrite.name: setting} for setting in (*settings[:1], *switched_on)]
+        return [near for move in moves if (near := point | move) != point and self.is_plausible(near)]
+
+    def _step(self, point: Point, name: str, way: int) -> Point:
+        settings = self.knobs[name]
+        place = settings.index(point[name]) + way
+        return {name: settings[place]} if 0 <= place < len(settings) else {}
+
+
+def conditions(site: Site) -> tuple[str, ...]:
+    """When tuned launch parameters hold. An autotuner needs none: it times each config itself."""
+    if site.kernel.autotune:
+        return ()
+    return size_conditions(site) + (width_conditions(site) if site.uses("dot") else ())
+
+
+def families(site: Site, rewrite: bool) -> Iterator[Family]:
+    """`rewrite` is false where another launch of the kernel has the say over its body."""
+    binary, config = site.seen.binary, site.seen.config
+    has_dots = bool(binary and binary.dots)
+    rewrite = rewrite and site.is_rewritable
+    # A wrapper of the project's own that chooses configs leaves nothing at the launch to change.
+    settable = takes_new_configs(site) if site.kernel.autotune else config is None
+    for layout in (None, *(LAYOUTS if rewrite and settable else ())):
+        settings = tuple(layout.choices(site)) if layout else ()
+        if layout and not settings:
+            continue
+        tiles = [] if layout or not settable else _settable_tiles(site)
+        knobs = {layout.name: settings} if layout else {tile.name: _sizes(site, tile, has_dots) for tile in tiles}
+        origin = {layout.name: settings[-1]} if layout else {tile.name: tile.value for tile in tiles}
+        if settable and binary:
+            options = {"num_warps": (WARPS, binary.num_warps)} | (
+                {"num_stages": (STAGES, binary.num_stages)} if has_dots else {}
+            )
+            for name, (usual, current) in options.items():
+                knobs[name], origin[name] = tuple(sorted({*usual, current})), current
+        laid_out = layout.apply(site, settings[0]).site if layout else site
+        for refinement in REFINEMENTS if rewrite else ():
+            if choices := refinement.choices(laid_out):
+                knobs[refinement.name], origin[refinement.name] = (0, *choices), 0
+        if knobs:
+            yield Family(site, layout, knobs, origin, tuple(tiles), has_dots)
+
+
+def _settable_tiles(site: Site) -> list[Tile]:
+    tiles, config = find_tiles(site, guarded=False), site.seen.config
+    if config is not None:
+        return [tile for tile in tiles if tile.name in config]
+    return find_tiles(site, guarded=True) if conditions(site) else tiles
+
+
+def _sizes(site: Site, tile: Tile, has_dots: bool) -> tuple[int, ...]:
+    smallest, largest = (16, 256) if has_dots else (64, 32768) if len(extents(site)) == 1 else (4, 2048)
+    return tuple(sorted({tile.value, *powers_of_two(smallest, largest if tile.may_grow else min(largest, tile.value))}))

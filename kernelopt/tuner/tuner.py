@@ -1,0 +1,200 @@
+"""The tuner's step function: a spread of points in each family, then hill climbing, one launch after another."""
+
+import collections
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Edit, Launch, Profile
+from kernelopt.search.proposer import Candidate, Done, History, Propose
+from kernelopt.source.encoding import decode_source
+from kernelopt.source.kernels import find_launches
+from kernelopt.source.module import Module
+from kernelopt.targets.triton import TritonTarget
+from kernelopt.tuner.render import render
+from kernelopt.tuner.rewrites import REFINEMENTS
+from kernelopt.tuner.site import Site
+from kernelopt.tuner.space import Family, Point, families
+
+WORTHWHILE_SHARE = 0.03  # of the time, for a launch to be tuned at all
+AT_CEILING = 0.97  # from here on, one short look is enough
+PROGRESS = 1.005
+PATIENCE = 2  # steps without progress
+CLIMBERS = 3
+RIVAL = 1.15  # a family whose best is within this of the leader goes on climbing too
+UNTIMED_SEEDS = 3
+WIDEST_LOAD = 128
+
+
+@dataclass(frozen=True)
+class _Hotspot:
+    index: int  # among the file's launches
+    seen: Launch
+    owns_kernel: bool  # the hottest launch of a kernel has the say over its body
+
+
+@dataclass(frozen=True)
+class _Move:
+    family: Family
+    point: Point
+    parent: int | None
+
+
+class Tuner:
+    def __init__(self, target: TritonTarget) -> None:
+        self._target = target
+        self._families: dict[tuple[int, str], dict[str, Family]] = {}
+
+    def step(self, history: History) -> Propose | Done:
+        hotspots = self._hotspots(history.profile)
+        reached = max((attempt.candidate.state["hotspot"] for attempt in history.attempts), default=0)
+        for number in range(reached, len(hotspots)):
+            if candidates := self._candidates(history, number, hotspots[number]):
+                return Propose(candidates)
+        if history.attempts:
+            return Done("the search converged" if history.profile.time_ms else "there is no GPU")
+        if history.profile.time_ms:
+            raise KernelOptError(
+                f"cannot tune {self._target.label}: its configs are chosen by code that the tuner must not "
+                "second-guess (a guarded or imported autotune list), and no rewrite applies"
+            )
+        return Done("there is no GPU to time on, and the compiler shows nothing that the tuner can mend")
+
+    def _hotspots(self, profile: Profile) -> list[_Hotspot]:
+        """The launches that the workload makes from the target's file, the most time first."""
+        path, module = self._target.subject.path, self._target.module
+        launches = [each for each in profile.launches if each.path == path and each.kernel in self._target.kernels]
+        by_site = collections.defaultdict(list)
+        for index, site in enumerate(find_launches(module)):
+            lines = range(site.call.lineno, (site.call.end_lineno or 0) + 1)
+            for launch in launches:
+                if launch.caller == path and launch.line in lines and launch.kernel == site.kernel.name:
+                    by_site[index].append(launch)
+        if not by_site:
+            raise KernelOptError(
+                f"cannot tune {launches[0].kernel}: the tuner edits launches of the form `{launches[0].kernel}[grid](...)` "
+                f"in {module.name}, and this workload launches it in another way or from another file"
+            )
+        times = {index: sum(launch.time_ms or 0.0 for launch in seen) for index, seen in by_site.items()}
+        hotspots: list[_Hotspot] = []
+        for index in sorted(times, key=lambda index: -times[index]):
+            seen = max(by_site[index], key=lambda launch: launch.time_ms or 0.0)
+            first = all(hotspot.seen.kernel != seen.kernel for hotspot in hotspots)
+            if times[index] >= WORTHWHILE_SHARE * sum(times.values()) and (first or seen.config is None):
+                hotspots.append(_Hotspot(index, seen, first))
+        return hotspots
+
+    def _candidates(self, history: History, number: int, hotspot: _Hotspot) -> tuple[Candidate, ...]:
+        own = {i: a for i, a in enumerate(history.attempts) if a.candidate.state["hotspot"] == number}
+        base = _best_before(history, number)
+        base_candidate = history.attempts[base].candidate if base is not None else None
+        space = self._space(hotspot, base_candidate)
+        if not history.profile.time_ms:
+            moves = [] if own else _untimed_moves(space, hotspot.seen)
+        elif own:
+            moves = _climb(history, space, list(own))
+        else:
+            moves = [
+                _Move(family, point, base) for family in space.values() for point in _opening(family, history.profile)
+            ]
+        tried = {_key(a.candidate.state["family"], a.candidate.state["point"]) for a in own.values()}
+        tried |= {_key(family.name, family.origin) for family in space.values() if not family.layout}
+        fresh = {key: move for move in moves if (key := _key(move.family.name, move.point)) not in tried}
+        return tuple(self._rendered(list(fresh.values()), number, base_candidate))
+
+    def _space(self, hotspot: _Hotspot, base: Candidate | None) -> dict[str, Family]:
+        target = self._target
+        content = (base.edit.files if base else target.subject.files)[target.subject.path]
+        if (hotspot.index, content) not in self._families:
+            module = Module(decode_source(target.blobs[content], target.module.name), target.module.name)
+            found = families(Site(module, hotspot.index, hotspot.seen), hotspot.owns_kernel)
+            self._families[hotspot.index, content] = {family.name: family for family in found}
+        return self._families[hotspot.index, content]
+
+    def _rendered(self, moves: Sequence[_Move], number: int, base: Candidate | None) -> Iterator[Candidate]:
+        base = base or Candidate(Edit(), (), "")
+        for move in moves:
+            if rendered := render(move.family, move.point):
+                rewrites = [rewrite.name for rewrite in REFINEMENTS if move.point.get(rewrite.name)]
+                prefix = f"{move.family.site.kernel.name}: " if number else ""
+                yield Candidate(
+                    Edit(self._target.stitch(rendered.text), base.edit.pins | rendered.pins),
+                    changes=(*base.changes, *(prefix + change for change in rendered.changes)),
+                    family=" + ".join([f"{number} {move.family.name}", *rewrites]),
+                    parent=move.parent,
+                    complexity=base.complexity + rendered.complexity,
+                    state={"hotspot": number, "family": move.family.name, "point": move.point},
+                )
+
+
+def _key(family: str, point: Point) -> str:
+    return json.dumps([family, point], sort_keys=True)
+
+
+def _best_before(history: History, number: int) -> int | None:
+    """The attempt that this hotspot builds on: the best of the earlier ones, if it gained anything."""
+    limit_ms = (history.profile.time_ms or 0.0) / PROGRESS
+    times = {
+        i: a.time_ms for i, a in enumerate(history.attempts) if a.candidate.state["hotspot"] < number and a.time_ms
+    }
+    return min((index for index in times if times[index] < limit_ms), key=times.__getitem__, default=None)
+
+
+def _at_ceiling(profile: Profile, time_ms: float | None) -> bool:
+    return (profile.share(time_ms) or 0.0) >= AT_CEILING
+
+
+def _opening(family: Family, profile: Profile) -> list[Point]:
+    # As many as the compilers get through in a few seconds.
+    count = 8 if _at_ceiling(profile, profile.time_ms) else min(max(3 * profile.machine.cpus, 12), 48)
+    near = [] if family.layout else family.neighbours(family.origin)
+    return [*near, *family.seeds(count * 3 // 2 if family.has_dots else count)]
+
+
+def _climb(history: History, space: dict[str, Family], own: list[int]) -> list[_Move]:
+    attempts, profile = history.attempts, history.profile
+    times = {index: time_ms for index in own if (time_ms := attempts[index].time_ms)}
+    if not times:
+        return []
+    ranked = sorted(times, key=times.__getitem__)
+    best_ms, baseline_ms = times[ranked[0]], profile.time_ms or 0.0
+    last_step = attempts[own[-1]].step
+    earlier = [times[index] for index in times if attempts[index].step <= last_step - PATIENCE]
+    if earlier and best_ms * PROGRESS > min(earlier):
+        return []
+    if _at_ceiling(profile, baseline_ms) and best_ms * 1.02 > baseline_ms:
+        return []
+    distinct = [index for index in ranked if (trial := attempts[index].trial) and trial.status == "timed"]
+    leaders = {
+        attempts[index].candidate.family: index for index in reversed(distinct) if times[index] < RIVAL * best_ms
+    }
+    climbers = sorted(
+        {*distinct[:CLIMBERS], *sorted(leaders.values(), key=times.__getitem__)[:CLIMBERS]}, key=times.__getitem__
+    )
+    moves = []
+    for index in climbers:
+        family, point = space[attempts[index].candidate.state["family"]], attempts[index].candidate.state["point"]
+        moves += [_Move(family, near, index) for near in family.neighbours(point)]
+    return moves
+
+
+def _untimed_moves(space: dict[str, Family], seen: Launch) -> list[_Move]:
+    """With no GPU only spills and narrow loads can be seen to improve, so a few likely points are enough."""
+    if seen.binary is None or (seen.binary.spill_bytes == 0 and seen.binary.load_bits >= WIDEST_LOAD):
+        return []
+    moves = []
+    for family in space.values():
+        plain = {rewrite.name: 0 for rewrite in REFINEMENTS if rewrite.name in family.knobs}
+        plain |= {"aligned": 1} if "aligned" in plain else {}
+        points = {_key("", point | plain): point | plain for point in [family.origin, *family.seeds(200)]}
+        usual = sorted(filter(family.is_promising, points.values()), key=lambda point: _oddness(family, point))  # noqa: B023
+        moves += [_Move(family, point, None) for point in usual[:UNTIMED_SEEDS]]
+    return sorted(moves, key=lambda move: _oddness(move.family, move.point))
+
+
+def _oddness(family: Family, point: Point) -> float:
+    """How far a point is from what an engineer would try first: 16 elements a thread, and 4 or 8 warps."""
+    warps, per_thread = point.get("num_warps", 4), family.per_thread(point)
+    changed = sum(point[name] != family.origin[name] for name in point)
+    return max(per_thread / 16, 16 / per_thread) + max(warps / 8, 4 / warps) + changed / 10

@@ -1,0 +1,1 @@
+"""Every use of a private torch, Triton or CUDA interface."""

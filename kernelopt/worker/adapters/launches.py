@@ -1,0 +1,165 @@
+"""Sees each Triton launch, compiled or interpreted, and can stand in for autotuning."""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FrameType, ModuleType
+from typing import Any, Self
+
+import torch
+import triton
+import triton.language as tl
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.interpreter import InterpretedFunction
+from triton.runtime.jit import JITFunction
+
+from kernelopt.jobs.records import Launch, Pins, Scalar
+from kernelopt.worker.adapters import interpreter
+
+
+@dataclass
+class Seen:
+    launch: Launch
+    function: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    compiled: Any = None
+    stamps: tuple[Any, ...] = ()
+
+
+@contextlib.contextmanager
+def _wrapped_run(owner: Any, wrapper: Callable[..., Any]) -> Iterator[None]:
+    original = owner.run
+    owner.run = lambda self, *args, **kwargs: wrapper(original, self, args, kwargs)
+    try:
+        yield
+    finally:
+        owner.run = original
+
+
+def _scalars(values: dict[str, Any]) -> dict[str, Scalar]:
+    plain = {name: value.value if isinstance(value, tl.constexpr) else value for name, value in values.items()}
+    return {
+        name: value for name, value in plain.items() if value is None or isinstance(value, bool | int | float | str)
+    }
+
+
+def _settings(config: Any) -> dict[str, Scalar]:
+    return _scalars({**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages})
+
+
+def pinned(pins: Pins, every_config: bool = False) -> contextlib.AbstractContextManager[None]:
+    """Autotuners use the pinned config, else their first; or launch each in turn. Their pruning stays in force."""
+
+    def run(original: Callable[..., Any], tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        listed = tuner.configs
+        tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
+        allowed = tuner.prune_configs(kwargs) if len(listed) > 1 else listed
+        wanted = [config for config in allowed if _settings(config) == pins.get(tuner.base_fn.__name__)]
+        try:
+            for config in allowed if every_config else (wanted or allowed)[:1]:
+                tuner.configs = [config]
+                result = original(tuner, *args, **kwargs)
+        finally:
+            tuner.configs = listed
+        return result
+
+    return _wrapped_run(Autotuner, run)
+
+
+class Watch(contextlib.ExitStack):
+    """Records launches. With `pins` None, autotuners tune as they always do, and their trials are left out."""
+
+    def __init__(
+        self,
+        place: Callable[[str], str | None],
+        pins: Pins | None,
+        every_config: bool = False,
+        skip: bool = False,
+        step_limit: int | None = None,
+        stamp: Callable[[], Any] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self._place, self._pins, self._every_config = place, pins, every_config
+        self._skip, self._step_limit, self._stamp, self._options = skip, step_limit, stamp, options or {}
+        self._stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
+        self._tuners: list[Any] = []
+        self.seen: list[Seen] = []
+
+    def __enter__(self) -> Self:
+        self.enter_context(_wrapped_run(Autotuner, self._autotuned))
+        if self._pins is not None:
+            self.enter_context(pinned(self._pins, self._every_config))
+        self.enter_context(_wrapped_run(JITFunction, self._launch))
+        self.enter_context(_wrapped_run(InterpretedFunction, self._launch))
+        interpreter.limit_steps(self._step_limit)
+        return self
+
+    def _autotuned(
+        self, original: Callable[..., Any], tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        before = len(self.seen)
+        self._tuners.append(tuner)
+        try:
+            return original(tuner, *args, **kwargs)
+        finally:
+            self._tuners.pop()
+            del self.seen[before:-1]
+
+    def _launch(
+        self, original: Callable[..., Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        kwargs = kwargs | self._options
+        if kwargs["warmup"]:
+            return original(function, *args, **kwargs)
+        passed = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
+        seen = Seen(self._describe(function, args, passed, kwargs["grid"]), function, args, passed)
+        self.seen.append(seen)
+        if self._skip:
+            return None
+        if isinstance(function, InterpretedFunction):
+            interpreter.begin_launch(seen.launch.grid, [args, passed])
+        start = self._stamp() if self._stamp else None
+        seen.compiled = original(function, *args, **kwargs)
+        seen.stamps = (start, self._stamp()) if self._stamp else ()
+        seen.args, seen.kwargs = (), {}  # its tensors should not outlive the call
+        return seen.compiled
+
+    def _describe(self, function: Any, args: tuple[Any, ...], passed: dict[str, Any], grid: Any) -> Launch:
+        parameters = inspect.signature(function.fn).parameters
+        bound = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
+        bound |= dict(zip(parameters, args, strict=False)) | passed
+        caller = _caller()
+        tensors = {name: value for name, value in bound.items() if isinstance(value, torch.Tensor)}
+        largest = max(tensors, key=lambda name: tensors[name].numel(), default=None)
+        config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
+        return Launch(
+            kernel=function.fn.__name__,
+            path=self._place(function.fn.__code__.co_filename),
+            caller=self._place(caller.f_code.co_filename),
+            line=caller.f_lineno,
+            grid=tuple(int(size) for size in (grid(bound) if callable(grid) else grid)),
+            arguments=_scalars(bound),
+            largest=largest,
+            itemsize=tensors[largest].element_size() if largest else 4,
+            config=_settings(config) if config else None,
+            side_stream=self._stream is not None and torch.cuda.current_stream() != self._stream,
+        )
+
+
+def _caller() -> FrameType:
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.")):
+        frame = frame.f_back
+    return frame
+
+
+def lend_counter(module: ModuleType) -> torch.Tensor:
+    """A zeroed counter whose address the module's kernels see as KERNELOPT_COUNTER."""
+    if "_kernelopt_counter" not in vars(module):
+        counter = torch.zeros(1, dtype=torch.int64, device="cuda")
+        vars(module).update(_kernelopt_counter=counter, KERNELOPT_COUNTER=tl.constexpr(counter.data_ptr()))
+    return torch.Tensor.zero_(vars(module)["_kernelopt_counter"])

@@ -1,0 +1,1 @@
+"""The judge: makes the inputs, holds the expected results and compares. It never runs a candidate."""

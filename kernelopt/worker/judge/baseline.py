@@ -1,0 +1,94 @@
+"""What the judge learns of the baseline before it looks at any candidate."""
+
+import concurrent.futures
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Edit, Launch
+from kernelopt.worker.judge.inputs import Inputs
+from kernelopt.worker.judge.runners import Fault, Runner
+from kernelopt.worker.judge.session import Session, pins_of
+from kernelopt.worker.tensors import raw_bytes, storage_id, tensors_in
+
+BLOCK_MS = 8.0  # of GPU time in one block of timed calls
+FLUSH_MS = 0.1
+ENQUEUE_MS = 0.08  # the host's cost of a flush and two events
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How one call of the workload is timed, the same for the baseline and for every candidate."""
+
+    repeats: int
+    head_start_ms: float
+    overwritten: list[int]  # the input storages to restore before each call
+
+
+@dataclass(frozen=True)
+class Known:
+    inputs: Inputs
+    expected: dict[str, Any]
+    pace: Pace
+    kernel_ms: float
+    launcher_ms: float
+
+
+def blame(error: Fault, inputs: Inputs) -> KernelOptError:
+    if error.kind == "needs GPU":
+        return KernelOptError(f"this workload cannot run without a GPU: {error}")
+    return KernelOptError(f"the baseline fails on its own workload ({inputs}): {error}")
+
+
+def time_block(
+    session: Session, runner: Runner, edit: Edit, inputs: Inputs, pace: Pace, pinned: bool
+) -> tuple[float, float]:
+    """The kernel time and the launcher time of a call, in ms."""
+    with session.leased():
+        session.stage(runner, inputs)
+        kernel_ms, launcher_ms = map(float, runner.ask("time", edit=edit, pinned=pinned, **vars(pace)))
+    if not kernel_ms > 0:
+        raise Fault(f"its runner reported a time of {kernel_ms} ms")
+    return kernel_ms, launcher_ms
+
+
+def settle(session: Session, runner: Runner, edit: Edit, inputs: Inputs) -> list[Launch]:
+    """Compiles all that the edit needs side by side, then lets its autotuners choose. Needs a GPU."""
+    concurrent.futures.wait(session.trace(runner, edit, inputs, every_config=True).builds)
+    return session.call(runner, edit, inputs, poison=None, autotune=True)
+
+
+def study(session: Session) -> list[Known]:
+    """Runs and times the baseline on each call of the workload, once a session. Needs a GPU."""
+    if "known" not in session.memo:
+        session.memo["known"] = [_study_call(session, inputs) for inputs in session.calls]
+    return list(session.memo["known"])
+
+
+def _study_call(session: Session, inputs: Inputs) -> Known:
+    runner = session.baseline_runner
+    try:
+        launches = settle(session, runner, Edit(), inputs)
+        session.baseline = Edit(pins=pins_of(launches) | session.baseline.pins)
+        with session.leased():
+            expected = session.observe(runner, Edit(), inputs, autotune=True)
+            pace = Pace(3, 1.0, _overwritten(inputs, expected))
+            kernel_ms, launcher_ms = time_block(session, runner, Edit(), inputs, pace, pinned=False)
+            repeats = min(max(round(BLOCK_MS / (kernel_ms + FLUSH_MS)), 3), 25)
+            lag_ms = max(launcher_ms + ENQUEUE_MS - kernel_ms / 4 - FLUSH_MS, 0.0)
+            pace = dataclasses.replace(pace, repeats=repeats, head_start_ms=min(0.5 + repeats * lag_ms, 20.0))
+            longer = dataclasses.replace(pace, repeats=3 * repeats, head_start_ms=3 * pace.head_start_ms)
+            return Known(inputs, expected, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
+    except Fault as error:
+        raise blame(error, inputs) from error
+
+
+def _overwritten(inputs: Inputs, observed: dict[str, Any]) -> list[int]:
+    order = [storage_id(storage) for storage in inputs.packed.storages]
+    pairs = zip(tensors_in(inputs.arguments), tensors_in(observed["inputs"]), strict=True)
+    return sorted(
+        {order.index(storage_id(old)) for old, new in pairs if not torch.equal(raw_bytes(old), raw_bytes(new))}
+    )

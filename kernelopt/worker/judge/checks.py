@@ -1,0 +1,118 @@
+"""The evidence for gates 2 and 3. Each runs the candidate in a process that has run nothing else."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from kernelopt.jobs.records import Edit, Finding
+from kernelopt.worker.judge.baseline import settle
+from kernelopt.worker.judge.cases import Case, coverage, is_finite, precompile, workload_case
+from kernelopt.worker.judge.comparison import Comparison, Mismatch, within_rounding
+from kernelopt.worker.judge.runners import Fault, Runner
+from kernelopt.worker.judge.session import Session, pins_of
+from kernelopt.worker.judge.wide import NoWideRun
+
+SEEDS = 3
+
+
+class Ruling(Exception):
+    """Ends a check early."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+def judge_case(comparison: Comparison, case: Case, run: Callable[[], dict[str, Any]], workload: bool = True) -> None:
+    try:
+        comparison.require_same(case.inputs, case.expected, run(), workload)
+    except Fault as error:
+        if error.kind == "needs GPU":
+            raise Ruling(Finding("skipped", f"the candidate cannot run without a GPU: {error}")) from error
+        raise Ruling(Finding("failed", f"on {case}: {error}")) from error
+    except Mismatch as error:
+        raise Ruling(Finding("failed", f"on {case}: {error}")) from error
+    except NoWideRun as error:
+        detail = f"on {case} the results differ by more than rounding, and no wider run could decide ({error})"
+        raise Ruling(Finding("skipped", detail)) from error
+
+
+def check_variations(session: Session, edit: Edit) -> Finding:
+    comparison = Comparison(session)
+    try:
+        with session.fresh_runner() as runner:
+            notes = [_check_call(session, runner, edit, call, comparison) for call in range(len(session.calls))]
+    except Ruling as ruling:
+        return ruling.finding
+    return Finding("passed", " | ".join(notes) + _how(session, comparison))
+
+
+def check_whole(session: Session, edit: Edit) -> Finding:
+    """As the user will call it: ordinary memory, real autotuning, and the same tensors refilled."""
+    comparison = Comparison(session)
+    try:
+        with session.fresh_runner() as runner:
+            for call in range(len(session.calls)):
+                for _ in range(2):
+                    case = workload_case(session, call)
+                    judge_case(
+                        comparison, case, lambda: session.observe(runner, edit, case.inputs, poison=None, autotune=True)
+                    )  # noqa: B023
+    except Ruling as ruling:
+        return ruling.finding
+    backward = " and backward" if "gradients" in case.expected else ""
+    detail = (
+        f"the whole file in a fresh process, through {session.subject.entry}(){backward}, twice on refilled tensors"
+    )
+    return Finding("passed", detail + _how(session, comparison))
+
+
+def _check_call(session: Session, runner: Runner, edit: Edit, call: int, comparison: Comparison) -> str:
+    def run(case: Case) -> dict[str, Any]:
+        nonlocal edit
+        if session.gpu and not seen:  # autotuning every shape would take minutes, so the workload's choice stands
+            edit = dataclasses.replace(edit, pins=edit.pins or pins_of(settle(session, runner, edit, case.inputs)))
+        return session.observe(runner, edit, case.inputs)
+
+    seen: set[tuple[int, ...]] = set()
+    for _ in range(SEEDS):
+        case = workload_case(session, call)
+        judge_case(comparison, case, lambda: run(case))  # noqa: B023
+        seen.add(
+            tuple(
+                int(storage[:: max(len(storage) >> 16, 1) | 1].sum(dtype=torch.int64))
+                for storage in case.inputs.packed.storages
+            )
+        )
+    seeds = f"{SEEDS} seeds" if len(seen) > 1 else "1 set of values (get_inputs() ignores the seed)"
+    note = f"{seeds} on ({case.inputs})"
+
+    covered = coverage(session, call, is_finite(case.expected))
+    precompile(session, runner, edit, [varied.inputs for _, varied in covered.cases])
+    passed, left_out = [], list(covered.left_out)
+    for label, varied in covered.cases:
+        try:
+            judge_case(comparison, varied, lambda: run(varied), workload=False)  # noqa: B023
+            passed.append(label)
+        except Ruling:
+            if not _reads_poison(session, varied):
+                raise
+            left_out.append(label)
+    note += f"; sizes {', '.join(passed)}" if passed else ""
+    return note + (
+        f"; not covered, as the baseline does not run soundly there: {', '.join(left_out)}" if left_out else ""
+    )
+
+
+def _reads_poison(session: Session, case: Case) -> bool:
+    """Whether the baseline's own results depend on memory that it never wrote, which an integer does not show."""
+    again = session.observe(session.baseline_runner, session.baseline, case.inputs, poison=0x11)
+    same_poison = session.observe(session.baseline_runner, session.baseline, case.inputs)
+    # Atomics make results differ from run to run, and that excuses no candidate.
+    return within_rounding(case.expected, same_poison) and not within_rounding(case.expected, again)
+
+
+def _how(session: Session, comparison: Comparison) -> str:
+    arbiters = f"; beyond rounding, {' and '.join(sorted(comparison.arbiters))} decided" if comparison.arbiters else ""
+    return arbiters + ("" if session.gpu else "; in Triton's interpreter")

@@ -1,0 +1,45 @@
+"""Hands each job to the part of the judge that does it."""
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs import kinds
+from kernelopt.jobs.records import Subject
+from kernelopt.worker.host import Host
+from kernelopt.worker.judge import checks, profiling, race, screening
+from kernelopt.worker.judge.session import Session
+
+_session: Session | None = None
+
+
+def perform(job: object, host: Host) -> object:
+    if not isinstance(job, kinds.OnSubject):
+        raise KernelOptError(f"no such job: {type(job).__name__}")
+    session = _session_for(job.subject, host)
+    for edit in job.edits if isinstance(job, kinds.OnEdits) else [job.edit] if isinstance(job, kinds.OnEdit) else []:
+        host.files.lay_out(edit.files)
+    match job:
+        case kinds.TakeProfile():
+            return profiling.take_profile(session)
+        case kinds.Inspect():
+            session.prestart(5 if session.gpu else 1)  # the runners of the gates that follow
+            return profiling.inspect(session, job.edit)
+        case kinds.Screen():
+            return screening.screen(session, job.edits)
+        case kinds.Playoff() if session.gpu:
+            return screening.playoff(session, job.edits)
+        case kinds.CheckVariations():
+            return checks.check_variations(session, job.edit)
+        case kinds.CheckWhole():
+            return checks.check_whole(session, job.edit)
+        case kinds.RunRace() if session.gpu:
+            return race.run_race(session, job.edit)
+    raise KernelOptError("timing needs a GPU, and this worker has none")
+
+
+def _session_for(subject: Subject, host: Host) -> Session:
+    """A session is only a cache: any job makes the one that it needs."""
+    global _session
+    if _session is not None and _session.subject != subject:
+        _session.close()
+        _session = None
+    _session = _session or Session(subject, host)
+    return _session

@@ -1,0 +1,165 @@
+"""Makes a workload's inputs from a recipe: which call, a seed, and other sizes if any."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Subject
+from kernelopt.worker.guards import Interceptor
+from kernelopt.worker.programs import Programs
+from kernelopt.worker.tensors import Packed, dtype_name, leaves, map_leaves, pack, tensors_in
+
+SIZED = {
+    "rand",
+    "randn",
+    "randint",
+    "randperm",
+    "normal",
+    "empty",
+    "zeros",
+    "ones",
+    "full",
+    "arange",
+    "eye",
+    "view",
+    "reshape",
+    "expand",
+}
+# Smaller integers among the arguments are more often an axis or a flag than a size.
+SMALLEST_SIZE_ARGUMENT = 4
+HOLLOW_FROM = 1 << 22
+
+
+@dataclass(frozen=True)
+class Recipe:
+    call: int
+    seed: int
+    # Each size to its replacement. Equal sizes change together, which keeps related dimensions consistent.
+    sizes: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    recipe: Recipe
+    packed: Packed
+    hollow: bool = False  # only the shapes mean anything
+
+    @property
+    def arguments(self) -> list[Any]:
+        return list(self.packed.unpack()["inputs"])
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [tuple(tensor.shape) for tensor in tensors_in(self.arguments)]
+
+    def __str__(self) -> str:
+        def brief(leaf: Any) -> str:
+            return f"{dtype_name(leaf.dtype)}{list(leaf.shape)}" if isinstance(leaf, torch.Tensor) else repr(leaf)
+
+        return ", ".join(brief(leaf) for _, leaf in leaves(self.arguments))
+
+
+class _Resize(Interceptor):
+    """Changes sizes where tensors are made, so that what get_inputs() does with them stays valid: a softmax still
+    sums to one, and labels drawn below a size stay below it."""
+
+    def __init__(self, sizes: dict[int, int], hollow: bool) -> None:
+        super().__init__()
+        self._sizes, self._hollow = sizes, hollow
+        self.hollowed = False
+
+    def intercept(self, name: str, func: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if name in SIZED and self._sizes:
+            sizes = self._sizes
+            if name == "randint":
+                sizes = {old - 1: max(new - 1, 1) for old, new in sizes.items() if old > SMALLEST_SIZE_ARGUMENT} | sizes
+            args = [_resized(value, sizes) for value in args]
+            kwargs = {
+                key: _resized(value, sizes) if key in ("size", "high") else value for key, value in kwargs.items()
+            }
+        if self._hollow and name in ("rand", "randn"):
+            # Pages that are never touched cost nothing, where drawing a gigabyte of values takes a CPU many seconds.
+            untouched = torch.empty(*args, **{key: value for key, value in kwargs.items() if key != "generator"})
+            if untouched.numel() >= HOLLOW_FROM:
+                self.hollowed = True
+                return untouched
+        return func(*args, **kwargs)
+
+
+def _resized(value: Any, sizes: dict[int, int]) -> Any:
+    if isinstance(value, torch.Size):  # taken from a tensor that is already resized
+        return value
+    return map_leaves(lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf, value)
+
+
+@contextlib.contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """A get_inputs() that sets its own seed gets ours mixed in, or every seed would test the same values."""
+    manual_seed = torch.manual_seed
+    random.seed(seed)
+    np.random.seed(seed)
+    manual_seed(seed)
+    vars(torch)["manual_seed"] = lambda own: manual_seed((int(own) + seed) % 2**63)
+    try:
+        yield
+    finally:
+        vars(torch)["manual_seed"] = manual_seed
+
+
+class Workload:
+    def __init__(self, subject: Subject, programs: Programs, device: str) -> None:
+        self._subject, self._programs, self._device = subject, programs, device
+        self._made_on = device
+        self._element_counts: dict[int, list[int]] = {}
+
+    def originals(self, seed: int) -> list[Inputs]:
+        """Each call at its own size: with no GPU, hollow where it is large."""
+        resize = _Resize({}, hollow=self._device == "cpu")
+        calls = self._draw(seed, resize)
+        for index, arguments in enumerate(calls):
+            self._element_counts[index] = [tensor.numel() for tensor in tensors_in(arguments)]
+        return [Inputs(Recipe(index, seed), self._pack(call), resize.hollowed) for index, call in enumerate(calls)]
+
+    def make(self, recipe: Recipe) -> Inputs:
+        arguments = self._draw(recipe.seed, _Resize(recipe.sizes, hollow=False))[recipe.call]
+        counts = zip(self._element_counts[recipe.call], tensors_in(arguments), strict=False)
+        sizes = {old: tensor.numel() for old, tensor in counts} | recipe.sizes
+        arguments = _resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
+        return Inputs(recipe, self._pack(arguments))
+
+    def init_arguments(self) -> list[Any]:
+        make = self._function("get_init_inputs") if self._subject.entry == "Model" else None
+        with _seeded(0):
+            return list(make()) if make else []
+
+    def _function(self, name: str) -> Any:
+        return self._programs.run({}, lambda: self._programs.lookup(self._subject.workload, name))
+
+    def _draw(self, seed: int, resize: _Resize) -> list[Any]:
+        several, single = self._function("get_workloads"), self._function("get_inputs")
+        try:
+            with _seeded(seed), torch.device(self._made_on), resize:
+                calls = list(several()) if several else [single()]
+        except Exception:
+            if self._made_on == "cpu" or self._element_counts:
+                raise
+            self._made_on = "cpu"  # it may mix in numpy or a CPU generator; its tensors are moved afterwards
+            return self._draw(seed, resize)
+        if not calls or not all(isinstance(arguments, list | tuple) for arguments in calls):
+            wanted = (
+                "get_workloads() must return a list of argument lists"
+                if several
+                else "get_inputs() must return a list of arguments"
+            )
+            raise KernelOptError(wanted)
+        return calls
+
+    def _pack(self, arguments: Any) -> Packed:
+        packed = pack({"inputs": list(arguments), "init": self.init_arguments()})
+        return packed.copy(lambda storage: storage.to(self._device))

@@ -1,0 +1,133 @@
+"""Profiles the baseline: its launches, its time, and the floor that the card sets."""
+
+import contextlib
+import functools
+
+import torch
+
+from kernelopt.jobs.codec import decode
+from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile
+from kernelopt.worker.judge.baseline import Known, blame, study
+from kernelopt.worker.judge.inputs import Inputs
+from kernelopt.worker.judge.runners import Fault
+from kernelopt.worker.judge.session import Session
+from kernelopt.worker.tensors import storage_id, tensors_in
+from kernelopt.worker.timer import time_calls
+
+COPY_BYTES = 512 << 20
+MATMUL_SIZE = 8192
+# Reading alone is a little faster than copying. A kernel that beats its floor by more does not touch all of its inputs.
+PLAUSIBLE_SHARE = 1.15
+MATMUL_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "tf32": torch.float32, "f32": torch.float32}
+
+
+def take_profile(session: Session) -> Profile:
+    machine = session.host.machine
+    if not session.gpu:
+        return Profile(machine, tuple(_compile_only(session, inputs) for inputs in session.calls))
+    known = study(session)
+    session.prestart(1)
+    launches = [_timed_launches(session, call) for call in known]
+    dots = sorted({dot for each in launches for launch in each if launch.binary for dot in launch.binary.dots})
+    flops = [_count_flops(session, call) if dots else None for call in known]
+    with session.leased():
+        copy_rate = _copy_gb_per_s()
+        rates = [_matmul_tflops(dot) for dot in dots if dot in MATMUL_TYPES]
+    matmul_rate = max(rates, default=None)
+    calls = [_against_floor(*facts, copy_rate, matmul_rate) for facts in zip(known, launches, flops, strict=True)]
+    return Profile(machine, tuple(calls), copy_rate, matmul_rate)
+
+
+def inspect(session: Session, edit: Edit) -> Inspection:
+    """Every launch that the edit could make on the workload, each autotuner's whole list included."""
+    try:
+        with (
+            session.fresh_tracer()
+            if edit.files or not session.gpu
+            else contextlib.nullcontext(session.baseline_runner) as runner
+        ):
+            traces = [session.trace(runner, edit, inputs, every_config=True) for inputs in session.calls]
+        launches = tuple(launch for trace in traces for launch in trace.compiled())
+    except Fault as error:
+        if error.kind == "needs GPU":
+            raise blame(error, session.calls[0]) from error
+        return Inspection(error=str(error))
+    names = {name for trace in traces for name in trace.torch_calls}
+    return Inspection(launches, {name: sum(trace.torch_calls.get(name, 0) for trace in traces) for name in names})
+
+
+def _compile_only(session: Session, inputs: Inputs) -> CallProfile:
+    try:
+        with session.fresh_tracer() as runner:
+            return CallProfile(str(inputs), tuple(session.trace(runner, Edit(), inputs).compiled()))
+    except Fault as error:
+        raise blame(error, inputs) from error
+
+
+def _timed_launches(session: Session, known: Known) -> tuple[Launch, ...]:
+    runner = session.baseline_runner
+    with session.leased():
+        session.stage(runner, known.inputs)
+        return tuple(decode(Launch, launch) for launch in runner.ask("time_launches", repeats=5))
+
+
+def _count_flops(session: Session, known: Known) -> int | None:
+    """The operations that the baseline's tl.dot calls perform, padding and masked-out tiles included."""
+    if not session.subject.counting:
+        return None
+    runner, edit = session.baseline_runner, Edit(session.subject.counting, session.baseline.pins)
+    try:
+        with session.leased():
+            session.stage(runner, known.inputs)
+            return int(runner.ask("count_flops", edit=edit)) or None
+    except Fault:
+        return None
+
+
+def _bytes_moved(known: Known) -> int:
+    """Each input read once and each output written once."""
+    tensors = tensors_in([known.expected["inputs"], known.expected["output"]])
+    by_storage: dict[int, int] = {}
+    for tensor in {(tensor.data_ptr(), tensor.shape, tensor.stride()): tensor for tensor in tensors}.values():
+        total = by_storage.get(storage_id(tensor), 0) + tensor.nbytes
+        by_storage[storage_id(tensor)] = min(total, tensor.untyped_storage().nbytes())
+    return sum(by_storage.values()) + sum(known.inputs.packed.sizes[index] for index in known.pace.overwritten)
+
+
+def _against_floor(
+    known: Known, launches: tuple[Launch, ...], flops: int | None, copy_rate: float, matmul_rate: float | None
+) -> CallProfile:
+    moved = _bytes_moved(known)
+    memory_ms = moved / copy_rate / 1e6
+    compute_ms = flops / matmul_rate / 1e9 if flops and matmul_rate else 0.0
+    floor_ms = max(memory_ms, compute_ms)
+    uncounted = not compute_ms and any(launch.binary and launch.binary.dots for launch in launches)
+    usable = not uncounted and floor_ms <= PLAUSIBLE_SHARE * known.kernel_ms
+    return CallProfile(
+        str(known.inputs),
+        launches,
+        known.kernel_ms,
+        known.launcher_ms,
+        moved,
+        flops,
+        floor_ms if usable else None,
+        ("compute" if compute_ms > memory_ms else "memory") if usable else None,
+    )
+
+
+@functools.cache
+def _copy_gb_per_s() -> float:
+    source = torch.randn(COPY_BYTES // 4, device="cuda")
+    copy = functools.partial(torch.empty_like(source).copy_, source)
+    return 2 * COPY_BYTES / min(time_calls(copy, 9, 1.0).kernel_ms for _ in range(3)) / 1e6
+
+
+@functools.cache
+def _matmul_tflops(precision: str) -> float:
+    a, b = torch.randn(2, MATMUL_SIZE, MATMUL_SIZE, device="cuda", dtype=MATMUL_TYPES[precision])
+    allowed = torch.backends.cuda.matmul.allow_tf32
+    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    try:
+        return 2 * MATMUL_SIZE**3 / min(time_calls(lambda: a @ b, 5, 1.0).kernel_ms for _ in range(2)) / 1e9
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = allowed

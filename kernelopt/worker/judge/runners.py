@@ -1,0 +1,171 @@
+"""Runners, seen from the judge."""
+
+import json
+import os
+import queue
+import select
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs import wire
+from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.records import Binary, Edit
+from kernelopt.worker.nursery import Nursery
+
+LONGEST_REPLY = 64 << 20
+MEMORY_LIMIT_PAGES = os.sysconf("SC_PHYS_PAGES") * 3 // 4
+START_LIMIT_S = 120.0
+NEVER = threading.Event()
+
+
+class Fault(KernelOptError):
+    """What a runner was asked to do raised, crashed or took too long."""
+
+    def __init__(self, message: str, kind: str = "error") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Runner:
+    """A runner process, which is replaced by a new one after a fault that it may not have survived."""
+
+    def __init__(self, nursery: Nursery, role: str, greeting: dict[str, Any], timeout_s: float) -> None:
+        self._nursery, self._role, self._greeting, self.timeout_s = nursery, role, greeting, timeout_s
+        self._process: tuple[int, socket.socket] | None = None
+        self.staged: object = None  # the inputs that it holds
+        self.abandon = NEVER
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def ask(self, op: str, **request: Any) -> Any:
+        if self._process is None:
+            self._process = self._nursery.spawn(self._role)
+            self._exchange(self._greeting, START_LIMIT_S)
+        importing = op in ("preload", "load")
+        return self._exchange({"op": op, **encode(request)}, max(self.timeout_s, START_LIMIT_S * importing))
+
+    def stop(self) -> int:
+        process, self._process, self.staged = self._process, None, None
+        if process is None:
+            return 0
+        status = self._nursery.kill(process[0])
+        process[1].close()
+        return status
+
+    def _exchange(self, request: dict[str, Any], timeout_s: float) -> Any:
+        assert self._process is not None
+        pid, connection = self._process
+        try:
+            connection.settimeout(timeout_s)
+            connection.sendall(wire.frame(request))
+            reply = json.loads(self._read_line(pid, connection, timeout_s))
+            if "error" not in reply:
+                return reply["result"]
+        except Fault:
+            self.stop()
+            raise
+        except (OSError, ValueError, KeyError, TypeError):
+            raise Fault(_cause_of_death(self.stop())) from None
+        if not reply.get("healthy"):
+            self.stop()
+        raise Fault(str(reply["error"]), str(reply.get("kind")))
+
+    def _read_line(self, pid: int, connection: socket.socket, timeout_s: float) -> bytes:
+        deadline, line = time.monotonic() + timeout_s, bytearray()
+        while not line.endswith(b"\n"):
+            if self.abandon.is_set():
+                raise Fault("the search stopped first", "abandoned")
+            if time.monotonic() > deadline:
+                raise Fault(f"it did not finish in {timeout_s:g} s, and was stopped")
+            if select.select([connection], [], [], 0.05)[0]:
+                chunk = connection.recv(1 << 16)
+                line += chunk
+                if not chunk or len(line) > LONGEST_REPLY:
+                    raise ConnectionError
+            elif int(Path(f"/proc/{pid}/statm").read_text().split()[1]) > MEMORY_LIMIT_PAGES:
+                raise Fault("it took over three quarters of the machine's memory, and was stopped")
+        return bytes(line)
+
+
+def _cause_of_death(status: int) -> str:
+    if status < 0:
+        return f"its process crashed ({signal.strsignal(-status)})"
+    return f"its process exited with status {status}"
+
+
+class Spares:
+    """Runners that start ahead of need, and have run none of the user's code."""
+
+    def __init__(self, make: Callable[[], Runner]) -> None:
+        self._make = make
+        self._starter = ThreadPoolExecutor()
+        self._ready: list[Future[Runner]] = []
+
+    def prestart(self, count: int, modules: list[str]) -> None:
+        def start() -> Runner:
+            runner = self._make()
+            runner.ask("preload", modules=modules)
+            return runner
+
+        self._ready += [self._starter.submit(start) for _ in range(count - len(self._ready))]
+
+    def take(self) -> Runner:
+        return self._ready.pop(0).result() if self._ready else self._make()
+
+    def close(self) -> None:
+        while self._ready:
+            self.take().stop()
+
+
+class Compilers:
+    """Compiles launches side by side, each once."""
+
+    def __init__(self, make: Callable[[], Runner], count: int) -> None:
+        self._all = [make() for _ in range(count)]
+        self._idle: queue.LifoQueue[Runner] = queue.LifoQueue()
+        for runner in self._all:
+            self._idle.put(runner)
+        self._threads = ThreadPoolExecutor(count)
+        self._done: dict[str, Future[Binary]] = {}
+
+    def prestart(self) -> None:
+        """Each imports the baseline, so that what its package imports is there when the first candidate comes."""
+        for _ in self._all:
+            self._threads.submit(self._ask, NEVER, START_LIMIT_S, "load", edit=Edit())
+
+    def submit(self, edit: Edit, order: dict[str, Any], timeout_s: float, abandon: threading.Event) -> Future[Binary]:
+        def build() -> Binary:
+            built = order.get("binary") or self._ask(abandon, timeout_s, "compile", edit=edit, order=order)
+            return decode(Binary, built)
+
+        key = json.dumps([edit.files, order], sort_keys=True)
+        known = self._done.get(key)
+        if known is None or (known.done() and getattr(known.exception(), "kind", "") == "abandoned"):
+            known = self._done[key] = self._threads.submit(build)
+        return known
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        for runner in self._all:
+            runner.stop()
+
+    def _ask(self, abandon: threading.Event, timeout_s: float, op: str, **request: Any) -> Any:
+        if abandon.is_set():
+            raise Fault("the search stopped first", "abandoned")
+        runner = self._idle.get()
+        try:
+            runner.abandon, runner.timeout_s = abandon, timeout_s
+            return runner.ask(op, **request)
+        finally:
+            self._idle.put(runner)

@@ -1,0 +1,155 @@
+"""Ranks the tuner's candidates, which share one warm runner. Nothing found here is reported as a result."""
+
+import dataclasses
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+
+from kernelopt.jobs.records import Edit, Launch, Trial
+from kernelopt.worker.judge.baseline import Known, study, time_block
+from kernelopt.worker.judge.comparison import roughly_equal
+from kernelopt.worker.judge.runners import NEVER, Fault, Runner
+from kernelopt.worker.judge.session import Session, Trace
+
+SCREEN_LIMIT_S = 20.0  # a candidate that takes this long to compile is not worth the wait
+HOPELESS = 1.3  # times the best so far: not timed again, and not checked
+PLAYOFF_ROUNDS = 5
+OPTIONS = ("num_warps", "num_stages")
+
+
+@dataclasses.dataclass
+class _Bench:
+    runner: Runner
+    baseline_spills: int
+    fingerprints: dict[str, float | None]
+    best_ms: float
+
+
+def screen(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
+    bench, cancelled = _bench(session), session.host.cancelled
+    waiting: dict[int, list[Trace]] = {}
+    bench.runner.abandon = cancelled
+    try:
+        for index, edit in enumerate(edits):
+            try:
+                waiting[index] = [session.trace(bench.runner, edit, call, abandon=cancelled) for call in session.calls]
+            except Fault as error:
+                if cancelled.is_set():
+                    return
+                yield Trial(index, "failed", str(error))
+        for index in _as_compiled(waiting):
+            trial = _try(session, bench, index, edits[index], waiting[index])
+            if cancelled.is_set():
+                return
+            yield trial
+    finally:
+        bench.runner.abandon = NEVER
+
+
+def playoff(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
+    runner, known = _bench(session).runner, study(session)
+    times: dict[int, list[float]] = {index: [] for index in range(len(edits))}
+    for round_ in range(PLAYOFF_ROUNDS):
+        for index in sorted(times, reverse=round_ % 2 == 1):
+            try:
+                times[index].append(
+                    _time(session, runner, edits[index] if edits[index].files else session.baseline, known)
+                )
+            except Fault as error:
+                del times[index]
+                yield Trial(index, "failed", str(error))
+    yield from (Trial(index, "timed", time_ms=statistics.median(samples)) for index, samples in times.items())
+
+
+def _bench(session: Session) -> _Bench:
+    if "bench" not in session.memo:
+        total_ms = sum(call.kernel_ms for call in study(session)) if session.gpu else 0.0
+        runner = session.memo["bench runner"] = session.fresh_tracer()
+        runner.ask("load", edit=Edit())
+        traces = [session.trace(runner, session.baseline, inputs) for inputs in session.calls]
+        launches = [launch for trace in traces for launch in trace.compiled()]
+        runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + total_ms / 10)
+        session.memo["bench"] = _Bench(runner, _spills(launches), {_fingerprint(launches): total_ms or None}, total_ms)
+        if session.gpu:
+            session.prestart(5)  # the four gates' runners start while the search goes on
+    bench: _Bench = session.memo["bench"]
+    return bench
+
+
+def _as_compiled(waiting: dict[int, list[Trace]]) -> Iterator[int]:
+    builds = {index: [build for trace in traces for build in trace.builds] for index, traces in waiting.items()}
+    while builds:
+        ready = [index for index, each in builds.items() if all(build.done() for build in each)]
+        if not ready:
+            wait([build for each in builds.values() for build in each if not build.done()], return_when=FIRST_COMPLETED)
+        for index in ready:
+            del builds[index]
+            yield index
+
+
+def _try(session: Session, bench: _Bench, index: int, edit: Edit, traces: list[Trace]) -> Trial:
+    try:
+        launches = [launch for trace in traces for launch in trace.compiled()]
+        widths = {launch.kernel: launch.binary.load_bits for launch in launches if launch.binary}
+        trial = Trial(index, "compiled", spill_bytes=_spills(launches), load_bits=widths)
+        if reason := _unfit(launches, edit, bench.baseline_spills):
+            return dataclasses.replace(trial, status="dropped", detail=reason)
+        fingerprint = _fingerprint(launches)
+        if fingerprint in bench.fingerprints:
+            return dataclasses.replace(trial, status="duplicate", time_ms=bench.fingerprints[fingerprint])
+        bench.fingerprints[fingerprint] = None
+        if not session.gpu:
+            return trial
+        bench.fingerprints[fingerprint] = time_ms = _rank(session, bench, edit)
+        return dataclasses.replace(trial, status="timed", time_ms=time_ms)
+    except Fault as error:
+        return Trial(index, "failed", str(error))
+
+
+def _unfit(launches: list[Launch], edit: Edit, baseline_spills: int) -> str | None:
+    for launch in launches:
+        if launch.kernel in edit.pins and launch.config != edit.pins[launch.kernel]:
+            return "the kernel's own pruning leaves this config out"
+        if launch.binary and launch.binary.shared_bytes > launch.binary.shared_limit:
+            return f"needs {launch.binary.shared_bytes} bytes of shared memory, of {launch.binary.shared_limit}"
+    return f"spills {_spills(launches)} bytes" if _spills(launches) > baseline_spills else None
+
+
+def _rank(session: Session, bench: _Bench, edit: Edit) -> float:
+    known = study(session)
+    with session.leased():
+        glance = [dataclasses.replace(call, pace=dataclasses.replace(call.pace, repeats=1)) for call in known]
+        if (time_ms := _time(session, bench.runner, edit, glance)) > HOPELESS * bench.best_ms:
+            return time_ms
+        # A candidate that skips work would be fastest, and would draw the search toward itself.
+        for call in known:
+            bench.runner.staged = None  # an earlier candidate may have written over the runner's copy
+            if not roughly_equal(call.expected, session.observe(bench.runner, edit, call.inputs)):
+                raise Fault("its outputs differ from the baseline's")
+        time_ms = _time(session, bench.runner, edit, known)
+    bench.best_ms = min(bench.best_ms, time_ms)
+    return time_ms
+
+
+def _time(session: Session, runner: Runner, edit: Edit, known: list[Known]) -> float:
+    return sum(time_block(session, runner, edit, call.inputs, call.pace, pinned=True)[0] for call in known)
+
+
+def _spills(launches: list[Launch]) -> int:
+    return max((launch.binary.spill_bytes for launch in launches if launch.binary), default=0)
+
+
+def _fingerprint(launches: list[Launch]) -> str:
+    """Equal for candidates that launch the same binaries in the same way."""
+    return json.dumps(
+        [
+            [
+                launch.binary.digest,
+                launch.grid,
+                [v for name, v in sorted(launch.arguments.items()) if name not in OPTIONS],
+            ]
+            for launch in launches
+            if launch.binary
+        ]
+    )

@@ -1,0 +1,52 @@
+"""What this machine and this interpreter have."""
+
+import importlib
+import os
+import platform
+import shutil
+from pathlib import Path
+from typing import Any
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Machine
+
+
+def describe() -> Machine:
+    modules: dict[str, Any] = {}
+    errors: dict[str, str] = {}
+
+    def version(name: str) -> str | None:
+        try:
+            modules[name] = importlib.import_module(name)
+        except Exception as error:
+            errors[name] = str(error)
+            return None
+        return str(modules[name].__version__)
+
+    torch_version, numpy_version = version("torch"), version("numpy")
+    torch = modules.get("torch")
+    card = torch.cuda.get_device_properties(0) if torch and torch.version.cuda and torch.cuda.is_available() else None
+    if card is None:
+        os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported
+    return Machine(
+        python=platform.python_version(),
+        cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+        torch=torch_version,
+        triton=version("triton"),
+        numpy=numpy_version,
+        cuda=torch.version.cuda if torch else None,
+        gpu=card.name if card else None,
+        arch=card.major * 10 + card.minor if card else None,
+        ncu=shutil.which("ncu") or shutil.which("ncu", path="/usr/local/cuda/bin"),
+        c_compiler=shutil.which(os.environ.get("CC") or "gcc") or shutil.which("clang"),
+        nvidia_driver=Path("/dev/nvidiactl").exists(),
+        import_errors=errors,
+    )
+
+
+def require_stack(machine: Machine) -> None:
+    for name, error in machine.import_errors.items():
+        raise KernelOptError(
+            f"the worker's Python cannot import {name} ({error}). Install it with `pip install {name}`, "
+            "or name another interpreter with --python; `kernelopt doctor` lists what is missing"
+        )

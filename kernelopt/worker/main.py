@@ -1,0 +1,77 @@
+"""The worker's loop over its standard input and output."""
+
+import base64
+import contextlib
+import json
+import os
+import queue
+import sys
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs import wire
+from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.kinds import KINDS, Describe
+from kernelopt.worker.files import FileStore
+from kernelopt.worker.host import Host
+from kernelopt.worker.machine import describe, require_stack
+from kernelopt.worker.nursery import Nursery
+
+
+def serve(scratch: Path) -> None:
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what the user's code prints must not land between our replies
+    sys.stdin = Path(os.devnull).open()  # noqa: SIM115
+    sys.dont_write_bytecode = True
+    os.environ.pop("TRITON_INTERPRET", None)  # each process decides that for itself
+    with contextlib.suppress(Exception):  # if it cannot be imported, describe() says why
+        import torch  # noqa: F401  (before the fork, so that runners start with it)
+    nursery = Nursery.start(scratch, private=[replies.fileno()])
+    host = Host(FileStore(scratch), nursery, describe(), lambda note: wire.send(replies, {"note": note}))
+    inbox: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    while True:
+        message, host.cancelled = inbox.get()
+        for reply in _answer(message, host):
+            wire.send(replies, reply)
+
+
+def _listen(requests: IO[bytes], inbox: queue.Queue[tuple[dict[str, Any], threading.Event]]) -> None:
+    cancelled = threading.Event()
+    try:
+        for line in requests:
+            message = json.loads(line)
+            if message.get("cancel"):
+                cancelled.set()
+            else:
+                cancelled = threading.Event()
+                inbox.put((message, cancelled))
+    finally:
+        os._exit(0)  # the front end is gone; the nursery sees us go, and cleans up
+
+
+def _answer(message: dict[str, Any], host: Host) -> Iterator[dict[str, Any]]:
+    try:
+        if message.get("version") != wire.VERSION:
+            raise KernelOptError(f"this worker takes jobs of version {wire.VERSION}, not {message.get('version')}")
+        for name, content in message["files"].items():
+            host.files.put(name, base64.b64decode(content))
+        job: object = decode(KINDS[message["kind"]], message["job"])
+        if isinstance(job, Describe):
+            yield {"result": encode(host.machine)}
+            return
+        require_stack(host.machine)
+        from kernelopt.worker.judge.dispatch import perform  # needs torch, which may be missing
+
+        answer = perform(job, host)
+        if isinstance(answer, Iterator):
+            yield from ({"item": encode(item)} for item in answer)
+            answer = None
+        yield {"result": encode(answer)}
+    except KernelOptError as error:
+        yield {"error": host.files.anonymize(str(error))}
+    except (Exception, SystemExit) as error:
+        yield {"error": host.files.explain(error)}

@@ -1,0 +1,101 @@
+"""Forks runners from a process that has imported torch but has seen neither CUDA nor a job.
+
+So a fresh runner costs no import of torch, and holds nothing of the judge's. The nursery also outlives the judge
+by a moment, however that ends, to kill the runners and remove the scratch folder.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+
+class Nursery:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+
+    @classmethod
+    def start(cls, scratch: Path, private: Sequence[int]) -> Self:
+        ours, theirs = socket.socketpair()
+        if os.fork() == 0:
+            ours.close()
+            for descriptor in (0, *private):
+                os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            _serve(theirs, scratch)
+        theirs.close()
+        return cls(ours)
+
+    def spawn(self, role: str) -> tuple[int, socket.socket]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            return self._ask({"spawn": role}, [theirs.fileno()]), ours
+
+    def kill(self, pid: int) -> int:
+        """Ends a runner and all that it started. Returns its exit status, negative for a signal."""
+        return self._ask({"kill": pid}, [])
+
+    def _ask(self, request: dict[str, Any], descriptors: list[int]) -> int:
+        with self._lock:
+            socket.send_fds(self._connection, [json.dumps(request).encode()], descriptors)
+            return int(self._connection.recv(64))
+
+
+def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
+    children: set[int] = set()
+    try:
+        while True:
+            message, descriptors, _, _ = socket.recv_fds(connection, 256, 1)
+            if not message:
+                break
+            request = json.loads(message)
+            if "kill" in request:
+                children.remove(request["kill"])
+                answer = _end(request["kill"])
+            else:
+                answer = _fork_runner(request["spawn"], descriptors[0], connection, scratch)
+                children.add(answer)
+            connection.sendall(str(answer).encode())
+    finally:
+        for pid in children:
+            _signal(pid)
+        for pid in children:
+            os.waitpid(pid, 0)
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
+
+def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch: Path) -> int:
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        os.setsid()
+        connection.close()
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        os.environ["TMPDIR"] = str(scratch)  # what a killed compiler leaves behind goes with the rest
+        if role == "interpreter":
+            os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported
+        from kernelopt.worker.runner import serve
+
+        serve(socket.socket(fileno=descriptor), role, scratch)
+    finally:
+        os._exit(1)
+
+
+def _signal(pid: int) -> None:
+    for kill in (os.killpg, os.kill):  # a runner has no group of its own in its first instant
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, signal.SIGKILL)
+
+
+def _end(pid: int) -> int:
+    _signal(pid)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

@@ -1,0 +1,138 @@
+"""Imports the snapshot with changed files laid over it, as its package would be imported."""
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, TypeVar
+
+from kernelopt.jobs.records import Files, Subject
+from kernelopt.worker.files import FileStore
+
+T = TypeVar("T")
+
+
+class StaleImport(BaseException):
+    """A kernel of another version of an edited file was launched. Not an Exception, which a launcher might catch."""
+
+
+class _OverlayLoader(importlib.machinery.SourceFileLoader):
+    """The module keeps its place in the tree, while its code names the real file that Triton reads source from."""
+
+    def __init__(self, name: str, path: str, replacement: Path) -> None:
+        super().__init__(name, path)
+        self._replacement = replacement
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self._replacement.read_bytes(), str(self._replacement), "exec", dont_inherit=True)
+
+
+class Programs(importlib.abc.MetaPathFinder):
+    """The versions of one subject that a process has imported. One is active at a time."""
+
+    def __init__(self, subject: Subject, files: FileStore) -> None:
+        self._subject, self._files = subject, files
+        self._tree = files.tree(subject.files)
+        self._overlay: Files = {}
+        self._active: dict[str, ModuleType] = {}
+        self._versions: dict[Path, dict[str, ModuleType]] = {}
+        self._known: dict[str, str] = {}  # a module's name to its path in the snapshot
+        # Importing a large package again takes a second, so at first only the edited files and the workload are.
+        self._reimport_all = False
+        self._roots = [str(self._tree / root) for root in subject.roots]
+        sys.path[:0] = self._roots
+        sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), self)
+
+    def close(self) -> None:
+        sys.meta_path.remove(self)
+        sys.path[:] = [folder for folder in sys.path if folder not in self._roots]
+        for name in self._known:
+            sys.modules.pop(name, None)
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        spec = importlib.machinery.PathFinder.find_spec(fullname, path)
+        return self._adopt(spec) if spec and spec.origin and self._files.snapshot_path(spec.origin) else None
+
+    def run(self, overlay: Files, action: Callable[[], T]) -> T:
+        """Does `action` with that version active."""
+        try:
+            self._activate(overlay)
+            return action()
+        except StaleImport:
+            if self._reimport_all:
+                raise RuntimeError("the entry keeps launching an earlier version of the edited file") from None
+            self._reimport_all = True
+            self._versions.clear()
+            return self.run(overlay, action)
+
+    def lookup(self, path: str, name: str) -> Any:
+        return getattr(self.module(path), name, None)
+
+    def module(self, path: str) -> ModuleType:
+        file = self._tree / path
+        parts = [] if file.name == "__init__.py" else [file.stem]
+        folder = file.parent
+        while (folder / "__init__.py").is_file() and str(folder) not in self._roots:
+            parts.insert(0, folder.name)
+            folder = folder.parent
+        name = ".".join(parts)
+        if folder != file.parent:
+            return importlib.import_module(name)
+        # A lone file may have any name, even one that a module of Python's or another folder's file has.
+        if "." in name or (name in sys.modules and self._known.get(name) != path):
+            name = "kernelopt_" + "".join(letter if letter.isalnum() else "_" for letter in path)
+        return sys.modules.get(name) or self._execute(name, file)
+
+    def place(self, file: str) -> str | None:
+        """The path in the snapshot of a file whose code is running, which must be the active version's."""
+        path = self._files.snapshot_path(file)
+        if path and file != str((self._files.tree(self._overlay) if path in self._overlay else self._tree) / path):
+            raise StaleImport
+        return path
+
+    def _activate(self, overlay: Files) -> None:
+        key = self._files.tree(overlay)
+        if self._versions.get(key) is self._active:
+            return
+        self._active.update({name: sys.modules[name] for name in self._known if name in sys.modules})
+        swapped = {*self._overlay, *overlay, self._subject.workload, self._subject.entry_path}
+        for name, path in self._known.items():
+            if self._reimport_all or path in swapped:
+                sys.modules.pop(name, None)
+        self._overlay, self._active = overlay, self._versions.setdefault(key, {})
+        sys.modules.update(self._active)
+        for name, module in self._active.items():
+            parent, _, child = name.rpartition(".")
+            if isinstance(getattr(sys.modules.get(parent), child, None), ModuleType):
+                setattr(sys.modules[parent], child, module)
+        try:
+            self.module(self._subject.path)
+            self.module(self._subject.entry_path)
+        except BaseException:
+            del self._versions[key]
+            raise
+
+    def _adopt(self, spec: importlib.machinery.ModuleSpec) -> importlib.machinery.ModuleSpec:
+        origin = spec.origin or ""
+        path = self._known[spec.name] = self._files.snapshot_path(origin) or ""
+        if path in self._overlay:
+            spec.loader = _OverlayLoader(spec.name, origin, self._files.tree(self._overlay) / path)
+        return spec
+
+    def _execute(self, name: str, file: Path) -> ModuleType:
+        loader = importlib.machinery.SourceFileLoader(name, str(file))
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(self._adopt(spec))
+        try:
+            (spec.loader or loader).exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+        return module

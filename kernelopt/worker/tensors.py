@@ -1,0 +1,123 @@
+"""Nested arguments and results as JSON beside raw storages, with their strides and aliasing."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+
+from kernelopt.errors import KernelOptError
+
+
+def leaves(tree: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each tensor or scalar, named as one would index it."""
+    if isinstance(tree, dict):
+        for key, item in tree.items():
+            yield from leaves(item, f"{name}[{key!r}]" if name else str(key))
+    elif isinstance(tree, list | tuple):
+        for index, item in enumerate(tree):
+            yield from leaves(item, f"{name}[{index}]")
+    else:
+        yield name, tree
+
+
+def tensors_in(tree: Any) -> list[torch.Tensor]:
+    return [leaf for _, leaf in leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: map_leaves(change, item) for key, item in tree.items()}
+    if isinstance(tree, list | tuple):
+        return (list if isinstance(tree, list) else tuple)(map_leaves(change, item) for item in tree)
+    return change(tree)
+
+
+def storage_id(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
+def view_of(
+    raw: torch.Tensor, dtype: torch.dtype, offset: int, shape: Sequence[int], strides: Sequence[int]
+) -> torch.Tensor:
+    """A tensor that owns the storage of `raw`. as_strided refuses to reach past it, where set_ would grow it."""
+    whole = torch.empty(0, dtype=dtype, device=raw.device).set_(raw.untyped_storage())
+    return whole.as_strided(shape, strides, offset).detach()
+
+
+@dataclasses.dataclass(frozen=True)
+class Packed:
+    layout: Any
+    storages: list[torch.Tensor]
+
+    @property
+    def sizes(self) -> list[int]:
+        return [storage.numel() for storage in self.storages]
+
+    def copy(self, allocate: Callable[[torch.Tensor], torch.Tensor] = torch.clone) -> "Packed":
+        return Packed(self.layout, [allocate(storage) for storage in self.storages])
+
+    def unpack(self) -> Any:
+        return self._unpack(self.layout)
+
+    def _unpack(self, node: Any) -> Any:
+        match node:
+            case {"list": items}:
+                return [self._unpack(item) for item in items]
+            case {"tuple": items}:
+                return tuple(self._unpack(item) for item in items)
+            case {"dict": pairs}:
+                return {self._unpack(key): self._unpack(item) for key, item in pairs}
+            case {"storage": index, "dtype": dtype, "offset": offset, "shape": shape, "strides": strides}:
+                tensor = view_of(self.storages[index], dtype_named(dtype), offset, shape, strides)
+                return tensor.requires_grad_(node["requires_grad"])
+            case {"dtype": dtype}:
+                return dtype_named(dtype)
+        return node
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def dtype_named(name: str) -> torch.dtype:
+    dtype = getattr(torch, name)
+    if not isinstance(dtype, torch.dtype):
+        raise TypeError(f"{name} is no dtype")
+    return dtype
+
+
+def pack(tree: Any) -> Packed:
+    storages: dict[int, torch.Tensor] = {}
+
+    def describe(node: Any) -> Any:
+        if isinstance(node, torch.Tensor):
+            storages.setdefault(storage_id(node), raw_bytes(node))
+            return {
+                "storage": list(storages).index(storage_id(node)),
+                "dtype": dtype_name(node.dtype),
+                "offset": node.storage_offset(),
+                "shape": list(node.shape),
+                "strides": list(node.stride()),
+                "requires_grad": node.requires_grad,
+            }
+        if dataclasses.is_dataclass(node):
+            return describe(vars(node))
+        if isinstance(node, dict):
+            return {"dict": [[describe(key), describe(item)] for key, item in node.items()]}
+        if isinstance(node, list | tuple):
+            return {"list" if isinstance(node, list) else "tuple": [describe(item) for item in node]}
+        if isinstance(node, torch.dtype):
+            return {"dtype": dtype_name(node)}
+        if node is None or isinstance(node, bool | int | float | str):
+            return node
+        raise KernelOptError(
+            f"an argument or result is a {type(node).__name__}; only tensors, dtypes, numbers, strings "
+            "and lists, tuples or dicts of them can be compared. Wrap the call in a run() that takes and returns those"
+        )
+
+    return Packed(describe(tree), list(storages.values()))
