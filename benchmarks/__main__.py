@@ -10,26 +10,19 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
+from benchmarks.editor import optimize_in_editor
 from benchmarks.items import ITEMS, ROOT, Item
 from benchmarks.table import tables
 
 LONGEST_ITEM_S = 75
 
 
-def optimize(item: Item, scratch: Path, output: Path) -> dict[str, Any]:
-    """With the default settings and an empty Triton cache, so that the time is a first run's."""
+def optimize_on_command_line(item: Item, output: Path) -> Any:
     command = [sys.executable, "-m", "kernelopt", "optimize", str(item.source), "--output", str(output)]
     command += ["--format", "json", *(["--workload", str(item.workload)] if item.workload else [])]
-    environment = os.environ | {"TRITON_CACHE_DIR": str(scratch / f"{output.stem}-cache")}
-    began = time.monotonic()
-    done = subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True)
-    run = json.loads(done.stdout)
-    return {
-        "wall_s": round(time.monotonic() - began, 1),
-        "run": {k: v for k, v in run.items() if k not in ("machine", "files")},
-        **{name: run["machine"][name] for name in ("gpu", "torch", "triton", "cpus")},
-    }
+    return json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def main() -> int:
@@ -68,13 +61,18 @@ def main() -> int:
 
 
 def _measure(item: Item, scratch: Path) -> dict[str, Any]:
-    output = scratch / f"{item.group}_{item.name}.py"
-    entry = optimize(item, scratch, output)
-    if entry["gpu"] is None:
+    """With the default settings and an empty Triton cache, so that the run's time is a first run's."""
+    output, began = scratch / f"{item.group}_{item.name}.py", time.monotonic()
+    with mock.patch.dict(os.environ, TRITON_CACHE_DIR=str(scratch / f"{output.stem}-cache")):
+        run = (optimize_in_editor if item.group == "editor" else optimize_on_command_line)(item, output)
+    wall_s = round(time.monotonic() - began, 1)
+    if run["machine"]["gpu"] is None:
         raise SystemExit("The benchmark needs a GPU.")
     from benchmarks.compare import compare  # imports torch, which --table does without
 
-    return compare(item, output) | entry
+    machine = {name: run["machine"][name] for name in ("gpu", "torch", "triton", "cpus")}
+    kept = {name: run[name] for name in ("outcome", "reason", "changes", "timing", "candidates", "gates", "diff")}
+    return {**compare(item, output), "wall_s": wall_s, "machine": machine, "run": kept}
 
 
 raise SystemExit(main())

@@ -36,7 +36,7 @@ class Item:
 
     @property
     def source(self) -> Path:
-        if self.group == "examples":
+        if self.group != "liger":
             return ROOT / f"examples/{self.name}.py"
         package = importlib.util.find_spec("liger_kernel")
         if package is None or package.origin is None:
@@ -106,4 +106,6 @@ ITEMS = (
         {"BLOCK_SIZE": (1024, 2048, 4096, 8192, 16384), "num_warps": (4, 8, 16, 32)},
     ),
     Item("dyt", "liger", "_dyt_fwd_kernel", {"BLOCK_N": (512, 1024, 2048, 4096), "num_warps": (2, 4, 8, 16)}),
+    # The same search, asked for and applied by an LSP client.
+    Item("rms_norm", "editor", "rms_norm_kernel", {"num_warps": WARPS}),
 )

@@ -45,6 +45,8 @@ def tables(results: dict[str, Any]) -> Iterator[str]:
         ]
         yield f"### {group.capitalize()}\n"
         yield from (f"| {' | '.join(row)} |" for row in rows)
-        yield "\nGeometric mean: {:.2f}x over the original, {:.2f}x over the grid, {:.2f}x over torch.compile.\n".format(
-            *means
+        yield (
+            ""
+            if len(entries) == 1
+            else "\nGeometric means: {:.2f}x the original, {:.2f}x the grid, {:.2f}x torch.compile.\n".format(*means)
         )

@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.dyt import liger_dyt_fwd
 
 
-def run(x: torch.Tensor, alpha: torch.Tensor, gamma: torch.Tensor, beta: torch.Tensor) -> torch.Tensor:
+def run(x: torch.Tensor, alpha: torch.Tensor, gamma: torch.Tensor, beta: torch.Tensor) -> object:
     return liger_dyt_fwd(x, alpha, gamma, beta)
 
 

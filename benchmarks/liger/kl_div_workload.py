@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.kl_div import kldiv_forward_triton
 
 
-def run(log_student: torch.Tensor, teacher: torch.Tensor) -> torch.Tensor:
+def run(log_student: torch.Tensor, teacher: torch.Tensor) -> object:
     return kldiv_forward_triton(log_student, teacher, False, "batchmean", 1e-10)
 
 

@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.layer_norm import layer_norm_forward
 
 
-def run(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+def run(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> object:
     return layer_norm_forward(x, weight, bias, 1e-5)[0]
 
 

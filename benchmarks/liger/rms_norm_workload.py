@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.rms_norm import rms_norm_forward
 
 
-def run(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+def run(x: torch.Tensor, weight: torch.Tensor) -> object:
     return rms_norm_forward(x, weight, 1e-6, 0.0, "llama", None)[0]
 
 

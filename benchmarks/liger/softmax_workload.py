@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.softmax import _softmax_forward
 
 
-def run(x: torch.Tensor) -> torch.Tensor:
+def run(x: torch.Tensor) -> object:
     return _softmax_forward(x)[0]
 
 

@@ -4,7 +4,7 @@ import torch
 from liger_kernel.ops.swiglu import swiglu_forward
 
 
-def run(gate: torch.Tensor, up: torch.Tensor) -> torch.Tensor:
+def run(gate: torch.Tensor, up: torch.Tensor) -> object:
     return swiglu_forward(gate, up)[2]
 
 

@@ -13,11 +13,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> argparse.ArgumentParser:
-    output = argparse.ArgumentParser(add_help=False)
+    output = _Parser(add_help=False)
     output.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
-    worker = argparse.ArgumentParser(add_help=False, parents=[output])
+    worker = _Parser(add_help=False, parents=[output])
     worker.add_argument("--python", metavar="EXE", help="the interpreter with torch and triton (default: this one)")
-    kernel = argparse.ArgumentParser(add_help=False, parents=[worker])
+    kernel = _Parser(add_help=False, parents=[worker])
     kernel.add_argument("--workload", metavar="FILE", help="a file with get_inputs(), if the kernel's own has none")
     kernel.add_argument("--arch", metavar="sm_NN", help="what to compile for when there is no GPU (default: sm_90)")
     kernel.add_argument("--timeout", type=float, metavar="SECONDS", help="for one call or compilation (default: 120)")
@@ -26,7 +26,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"kernelopt {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, parent: argparse.ArgumentParser, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, parent: _Parser, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, parents=[parent], help=purpose, description=purpose)
 
     target = "the file, and perhaps one of its kernels or the function to call"

@@ -14,7 +14,8 @@ from kernelopt.search.proposer import Done, Pending, Proposer
 from kernelopt.search.result import Result
 from kernelopt.targets.base import Target
 
-STRIKES_PER_FAMILY = 2
+# Candidates with a change that has been turned away this often are passed over, to reach those without it.
+STRIKES = 2
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Search:
         last_took = None
         for index in order:
             candidate = history.attempts[index].candidate
-            if strikes[candidate.family] >= STRIKES_PER_FAMILY:
+            if any(strikes[change] >= STRIKES for change in candidate.changes):
                 continue
             if index not in self.journal.verdicts:
                 if last_took is not None and not self.budget.allows(last_took):
@@ -100,7 +101,9 @@ class Search:
             verdict = self.journal.verdicts[index]
             if verdict.faster if timed else verdict.correct:
                 return index
-            strikes[candidate.family] += 1
+            strikes.update(candidate.changes)
             if gate := verdict.obstacle:
                 self._say(f"turned away by the {gate.name} gate: {gate.detail}")
+            if sum(each.correct for each in self.journal.verdicts.values()) >= STRIKES:
+                break  # right but too slow, and the rest are slower still
         return None

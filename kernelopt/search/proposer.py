@@ -10,7 +10,6 @@ from kernelopt.jobs.records import Edit, Profile, Trial
 class Candidate:
     edit: Edit
     changes: tuple[str, ...]  # in words: why it was tried
-    family: str  # candidates of one family are likely to share a fault
     parent: int | None = None  # a place in History.attempts
     complexity: int = 0  # between equally fast candidates, the simpler wins
     state: dict[str, Any] = field(default_factory=dict)  # the proposer's own, as JSON

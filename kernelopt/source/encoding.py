@@ -17,10 +17,14 @@ def split_lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
+def normalized(text: str) -> str:
+    """With every line end made a newline."""
+    return io.StringIO(text, newline=None).read()
+
+
 def decode_source(content: bytes, name: str) -> str:
-    """The text, with every line end made a newline."""
     try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding_of(content)).read()
+        return normalized(content.decode(encoding_of(content)))
     except (SyntaxError, UnicodeError) as error:
         raise KernelOptError(f"{name} is not readable as Python source: {error}") from error
 
@@ -32,18 +36,22 @@ def changed_spans(old: list[str], new: list[str]) -> Iterator[tuple[int, int, li
             yield start, stop, new[new_start:new_stop]
 
 
+def with_line_ends_of(original: str, text: str) -> str:
+    """Lines that `text` shares with `original` keep their ends; new lines get that of the line they replace."""
+    if "\r" not in original:
+        return text
+    lines = split_lines(original)
+    ends = [end for line in lines if (end := line[len(line.rstrip("\r\n")) :])]
+    spans = changed_spans(split_lines(normalized(original)), split_lines(text))
+    for start, stop, replacement in reversed(list(spans)):
+        lines[start:stop] = [line.replace("\n", ends[min(start, len(ends) - 1)]) for line in replacement]
+    return "".join(lines)
+
+
 def encode_like(original: bytes, text: str) -> bytes:
     """`text` as a file in which each line that it shares with `original` keeps its bytes."""
     encoding = encoding_of(original)
-    lines = split_lines(original.decode(encoding))
-    if not any("\r" in line for line in lines):
-        return text.encode(encoding)
-    line_end = next(line for line in lines if line.endswith(("\r", "\n")))
-    line_end = line_end[len(line_end.rstrip("\r\n")) :]
-    old = split_lines(decode_source(original, "the file"))
-    for start, stop, replacement in reversed(list(changed_spans(old, split_lines(text)))):
-        lines[start:stop] = [line.replace("\n", line_end) for line in replacement]
-    return "".join(lines).encode(encoding)
+    return with_line_ends_of(original.decode(encoding), text).encode(encoding)
 
 
 def unified_diff(name: str, old: bytes, new: bytes) -> str:

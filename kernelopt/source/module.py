@@ -138,7 +138,8 @@ class Module:
         return Splice(stop, stop, "".join(separator + item for item in items))
 
     def append_arguments(self, call: ast.Call, items: Iterable[str]) -> Splice:
-        last: Located = max([*call.args, *call.keywords], key=self.stop)
+        arguments: list[Located] = [*call.args, *call.keywords]
+        last = max(arguments, key=self.stop)
         close = self.stop(call) - 1
         if ")" in "".join(line.split("#")[0] for line in self.text[self.stop(last) : close].split("\n")):
             # The last argument is in brackets of its own, which the syntax tree leaves out.

@@ -1,4 +1,4 @@
-"""Writes new launch parameters at the launch. Shared helpers, and values that the launcher returns, stay as they are."""
+"""Writes new launch parameters at the launch. Shared helpers and values that the launcher returns stay as they are."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence

@@ -17,6 +17,7 @@ Point = dict[str, int]  # a knob's name to its setting; 0 turns a rewrite off
 WARPS = (1, 2, 4, 8, 16, 32)
 STAGES = (1, 2, 3, 4, 5, 6)
 DRAWS = 3000
+FULLEST_THREAD = 128  # elements, of 255 registers
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,24 @@ class Family:
         return self.layout.name if self.layout else "as written"
 
     @functools.cached_property
+    def plain(self) -> Point:
+        """Each of the family's refinements, turned off."""
+        return {rewrite.name: 0 for rewrite in REFINEMENTS if rewrite.name in self.knobs}
+
+    @functools.cached_property
     def guarded_tiles(self) -> tuple[Tile, ...]:
         """The tiles as they can be written when a rewrite puts a condition on the launch."""
         return tuple(find_tiles(self.site, guarded=True)) if self.tiles else ()
 
     @functools.cached_property
+    def _extents(self) -> list[str]:
+        return extents(self.site)
+
+    @functools.cached_property
     def _held(self) -> list[str]:
         """The extents of what a program holds in registers: with tl.dot, the accumulator's."""
         looped = {tile.name for tile in self.tiles if not tile.across_programs} if self.has_dots else set()
-        return [name for name in extents(self.site) if name not in looped]
+        return [name for name in self._extents if name not in looped]
 
     def per_thread(self, point: Point) -> float:
         if self.layout:
@@ -50,29 +60,35 @@ class Family:
             elements = math.prod(point.get(name) or self.site.number(name) or 1 for name in self._held)
         return elements / (32 * point.get("num_warps", 4))
 
+    def _fullest(self, point: Point) -> float:
+        """The elements a thread in the largest tile. With tl.dot that may be an operand or an intermediate product."""
+        sizes = sorted(point.get(name) or self.site.number(name) or 1 for name in self._extents)
+        operand = math.prod(sizes[-2:]) / (32 * point.get("num_warps", 4)) if self.has_dots else 0.0
+        return max(operand, self.per_thread(point))
+
     def is_plausible(self, point: Point) -> bool:
         """Far more than fits in registers only keeps the compiler busy."""
-        return self.per_thread(point) <= max(
-            256 if self.has_dots else 128, self.per_thread(self.origin) * (not self.layout)
-        )
+        return self._fullest(point) <= max(FULLEST_THREAD, 0.0 if self.layout else self._fullest(self.origin))
 
     def is_promising(self, point: Point) -> bool:
         """At least one 128-bit load a thread, and no spills to be expected."""
-        if self.has_dots:
-            sizes = (point[tile.name] for tile in self.tiles)
-            wide = (
-                point.get("num_warps", 4) in (4, 8)
-                and 2 <= point.get("num_stages", 3) <= 4
-                and min(sizes, default=32) >= 32
-            )
-            return wide and 32 <= self.per_thread(point) <= 128
-        return 16 // self.site.seen.itemsize <= self.per_thread(point) <= 64
+        if not self.has_dots:
+            return 16 // self.site.seen.itemsize <= self.per_thread(point) <= 64
+        return (
+            point.get("num_warps", 4) in (4, 8)
+            and 2 <= point.get("num_stages", 3) <= 4
+            and all(point[tile.name] >= 32 for tile in self.tiles)
+            and self.per_thread(point) >= 32
+            and self._fullest(point) <= FULLEST_THREAD
+        )
 
     def seeds(self, count: int) -> list[Point]:
         """A spread of promising points, the same in every run."""
         draw, found = random.Random(0), {}
         for _ in range(DRAWS):
             point = {name: draw.choice(settings) for name, settings in self.knobs.items()}
+            chosen = draw.choice([None, *self.plain])  # refinements are tried one at a time, and combined by climbing
+            point |= {name: 0 if name != chosen else draw.choice(self.knobs[name][1:]) for name in self.plain}
             if self.is_promising(point):
                 found[tuple(point.values())] = point
                 if len(found) == count:
@@ -93,8 +109,9 @@ class Family:
             ]
         for rewrite in REFINEMENTS:
             settings = self.knobs.get(rewrite.name, ())
-            switched_on = settings[2:3] if rewrite.ordered else settings
+            switched_on = settings[1:3][-1:] if rewrite.ordered else settings[1:]
             moves += [{rewrite.name: setting} for setting in (*settings[:1], *switched_on)]
+            moves += [self.plain | {rewrite.name: setting} for setting in switched_on]
         return [near for move in moves if (near := point | move) != point and self.is_plausible(near)]
 
     def _step(self, point: Point, name: str, way: int) -> Point:

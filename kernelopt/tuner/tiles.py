@@ -168,7 +168,7 @@ def own_literal(site: Site, name: str) -> ast.expr | None:
     derived = Influence(launcher, lambda node: is_name(node, variable))
     call = site.launch.call
     others = [launch for launch in site.launches if launch.launcher is launcher and launch.call is not call]
-    kept = [
+    kept: list[ast.stmt] = [
         node for node in walk(launcher, ast.stmt) if isinstance(node, ast.Return) and node in _own_statements(launcher)
     ]
     kept += [node for node in walk(launcher, ast.Assign) if not all(map(stored_names, node.targets))]

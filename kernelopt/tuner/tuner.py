@@ -22,7 +22,7 @@ AT_CEILING = 0.97  # from here on, one short look is enough
 PROGRESS = 1.005
 PATIENCE = 2  # steps without progress
 CLIMBERS = 3
-RIVAL = 1.15  # a family whose best is within this of the leader goes on climbing too
+RIVAL = 1.15  # a set of rewrites whose best is within this of the leader goes on climbing too
 UNTIMED_SEEDS = 3
 WIDEST_LOAD = 128
 
@@ -73,7 +73,7 @@ class Tuner:
                     by_site[index].append(launch)
         if not by_site:
             raise KernelOptError(
-                f"cannot tune {launches[0].kernel}: the tuner edits launches of the form `{launches[0].kernel}[grid](...)` "
+                f"cannot tune {launches[0].kernel}: the tuner edits launches of the form `kernel[grid](...)` "
                 f"in {module.name}, and this workload launches it in another way or from another file"
             )
         times = {index: sum(launch.time_ms or 0.0 for launch in seen) for index, seen in by_site.items()}
@@ -113,15 +113,13 @@ class Tuner:
         return self._families[hotspot.index, content]
 
     def _rendered(self, moves: Sequence[_Move], number: int, base: Candidate | None) -> Iterator[Candidate]:
-        base = base or Candidate(Edit(), (), "")
+        base = base or Candidate(Edit(), ())
         for move in moves:
             if rendered := render(move.family, move.point):
-                rewrites = [rewrite.name for rewrite in REFINEMENTS if move.point.get(rewrite.name)]
                 prefix = f"{move.family.site.kernel.name}: " if number else ""
                 yield Candidate(
                     Edit(self._target.stitch(rendered.text), base.edit.pins | rendered.pins),
                     changes=(*base.changes, *(prefix + change for change in rendered.changes)),
-                    family=" + ".join([f"{number} {move.family.name}", *rewrites]),
                     parent=move.parent,
                     complexity=base.complexity + rendered.complexity,
                     state={"hotspot": number, "family": move.family.name, "point": move.point},
@@ -130,6 +128,12 @@ class Tuner:
 
 def _key(family: str, point: Point) -> str:
     return json.dumps([family, point], sort_keys=True)
+
+
+def _structure(candidate: Candidate) -> tuple[str, ...]:
+    """Which rewrites it has, whatever their settings."""
+    point = candidate.state["point"]
+    return (candidate.state["family"], *(rewrite.name for rewrite in REFINEMENTS if point.get(rewrite.name)))
 
 
 def _best_before(history: History, number: int) -> int | None:
@@ -167,7 +171,7 @@ def _climb(history: History, space: dict[str, Family], own: list[int]) -> list[_
         return []
     distinct = [index for index in ranked if (trial := attempts[index].trial) and trial.status == "timed"]
     leaders = {
-        attempts[index].candidate.family: index for index in reversed(distinct) if times[index] < RIVAL * best_ms
+        _structure(attempts[index].candidate): index for index in reversed(distinct) if times[index] < RIVAL * best_ms
     }
     climbers = sorted(
         {*distinct[:CLIMBERS], *sorted(leaders.values(), key=times.__getitem__)[:CLIMBERS]}, key=times.__getitem__
@@ -185,10 +189,9 @@ def _untimed_moves(space: dict[str, Family], seen: Launch) -> list[_Move]:
         return []
     moves = []
     for family in space.values():
-        plain = {rewrite.name: 0 for rewrite in REFINEMENTS if rewrite.name in family.knobs}
-        plain |= {"aligned": 1} if "aligned" in plain else {}
+        plain = family.plain | ({"aligned": 1} if "aligned" in family.plain else {})
         points = {_key("", point | plain): point | plain for point in [family.origin, *family.seeds(200)]}
-        usual = sorted(filter(family.is_promising, points.values()), key=lambda point: _oddness(family, point))  # noqa: B023
+        usual = sorted(filter(family.is_promising, points.values()), key=lambda point: _oddness(family, point))
         moves += [_Move(family, point, None) for point in usual[:UNTIMED_SEEDS]]
     return sorted(moves, key=lambda move: _oddness(move.family, move.point))
 

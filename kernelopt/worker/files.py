@@ -44,14 +44,17 @@ class FileStore:
         """The text with files named as the user knows them."""
         return re.sub(self._trees.pattern + r"\w+/", "", text)
 
-    def explain(self, error: BaseException) -> str:
+    def explain(self, error: BaseException, overlay: Files | None = None) -> str:
         """An exception in one line, with the innermost place in the user's code."""
         place = ""
         while True:
             frames = [
                 frame for frame in traceback.extract_tb(error.__traceback__) if self.snapshot_path(frame.filename)
             ]
-            place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else place
+            if frames:
+                file, line = frames[-1].filename, frames[-1].lineno
+                edited = overlay and Path(file).is_relative_to(self.tree(overlay))
+                place = f"line {line} of the candidate: " if edited else f"{file}:{line}: "
             if error.__cause__ is None:
                 break
             error = error.__cause__

@@ -25,7 +25,6 @@ def serve(scratch: Path) -> None:
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the user's code prints must not land between our replies
     sys.stdin = Path(os.devnull).open()  # noqa: SIM115
-    sys.dont_write_bytecode = True
     os.environ.pop("TRITON_INTERPRET", None)  # each process decides that for itself
     with contextlib.suppress(Exception):  # if it cannot be imported, describe() says why
         import torch  # noqa: F401  (before the fork, so that runners start with it)

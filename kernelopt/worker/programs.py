@@ -71,6 +71,9 @@ class Programs(importlib.abc.MetaPathFinder):
             self._versions.clear()
             return self.run(overlay, action)
 
+    def owns(self, module: str) -> bool:
+        return module in self._known
+
     def lookup(self, path: str, name: str) -> Any:
         return getattr(self.module(path), name, None)
 

@@ -31,10 +31,10 @@ from kernelopt.worker.tensors import Packed, pack, tensors_in
 
 def serve(connection: socket.socket, role: str, scratch: Path) -> None:
     files = FileStore(scratch)
-    stream = connection.makefile("rwb")
     runner: Runner | None = None
-    for line in stream:
+    for line in connection.makefile("rb"):
         request = json.loads(line)
+        reply: dict[str, Any]
         try:
             if runner is None:
                 roles.assume(role, request["arch"], request["gpu"])
@@ -43,9 +43,10 @@ def serve(connection: socket.socket, role: str, scratch: Path) -> None:
                 with roles.surroundings():
                     reply = {"result": runner.perform(request)}
         except BaseException as error:
-            message = str(error) if isinstance(error, KernelOptError) else files.explain(error)
+            overlay = runner.edit.files if runner else None
+            message = str(error) if isinstance(error, KernelOptError) else files.explain(error, overlay)
             reply = {"error": message, "kind": roles.classify(error), "healthy": runner is not None and roles.healthy()}
-        wire.send(stream, reply)
+        connection.sendall(wire.frame(reply))
 
 
 class Runner:
@@ -57,7 +58,7 @@ class Runner:
         self._device = "cuda" if role == "gpu" else "cpu"
         self._programs = Programs(self._subject, files)
         self._mailbox = Mailbox(self._device)
-        self._edit = Edit()
+        self.edit = Edit()
         self._pristine = self._working = Packed(None, [])
         self._observed: Any = None
 
@@ -65,8 +66,8 @@ class Runner:
         operation = getattr(self, request.pop("op"))
         if "edit" not in request:
             return operation(**request)
-        self._edit = decode(Edit, request.pop("edit"))
-        return self._programs.run(self._edit.files, lambda: operation(**request))
+        self.edit = decode(Edit, request.pop("edit"))
+        return self._programs.run(self.edit.files, lambda: operation(**request))
 
     def preload(self, modules: list[str]) -> None:
         for name in modules:
@@ -94,7 +95,7 @@ class Runner:
         # Zeros are valid indices, should the launcher use what a kernel was to have written.
         zeros = Fences(0) if self._device == "cuda" else contextlib.nullcontext()
         failure = None
-        with launches.Watch(self._programs.place, self._edit.pins, every_config, skip=True) as watch:
+        with launches.Watch(self._programs.place, self.edit.pins, every_config, skip=True) as watch:
             try:
                 with zeros, calls:
                     observe(entry, arguments)
@@ -114,7 +115,7 @@ class Runner:
         """Calls the entry; with a poison, on fenced memory. Returns its launches, and keeps the rest for fetch()."""
         fences = Fences(poison) if poison is not None else None
         entry, arguments = self._prepare(self._pristine.copy(fences.fenced) if fences else self._refilled())
-        pins = None if autotune and self._device == "cuda" else self._edit.pins
+        pins = None if autotune and self._device == "cuda" else self.edit.pins
         watch = launches.Watch(self._programs.place, pins, step_limit=step_limit)
         with watch, fences or contextlib.nullcontext():
             self._observed = observe(entry, arguments)
@@ -148,7 +149,7 @@ class Runner:
             return entry(*arguments)
 
         self._observed = None
-        with launches.pinned(self._edit.pins) if pinned else contextlib.nullcontext():
+        with launches.pinned(self.edit.pins) if pinned else contextlib.nullcontext():
             call()
             timing = timer.time_calls(call, repeats, head_start_ms, restore)
         self._observed = {"output": timing.output, "inputs": arguments}
@@ -159,7 +160,7 @@ class Runner:
         rounds = []
         for _ in range(repeats):
             entry, arguments = self._prepare(self._refilled())
-            with launches.Watch(self._programs.place, self._edit.pins, stamp=timer.stamp) as watch:
+            with launches.Watch(self._programs.place, self.edit.pins, stamp=timer.stamp) as watch:
                 timer.time_calls(lambda: entry(*arguments), 1, head_start_ms=2.0)  # noqa: B023
             rounds.append(watch.seen)
         return [

@@ -41,6 +41,13 @@ def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
+def same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether two tensors are the same view of storages with the same bytes."""
+    return (a.storage_offset(), a.stride()) == (b.storage_offset(), b.stride()) and torch.equal(
+        raw_bytes(a), raw_bytes(b)
+    )
+
+
 def view_of(
     raw: torch.Tensor, dtype: torch.dtype, offset: int, shape: Sequence[int], strides: Sequence[int]
 ) -> torch.Tensor:

@@ -91,7 +91,7 @@ def _row_loop(site: Site, loop: ast.For) -> _RowLoop | None:
     lanes = Influence(site.kernel.node, lambda node: language_call(module, node) == "arange")
     bases = {}
     for access, pointer, mask in accesses(module, inside):
-        if not lanes.reaches(pointer):
+        if not lanes.reaches(pointer) and language_call(module, access) == "load":
             continue
         mask = (only_definition(inside, mask.id) if isinstance(mask, ast.Name) else None) or mask
         plain = len(access.args) <= 3 and all(

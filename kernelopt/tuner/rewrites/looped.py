@@ -4,6 +4,7 @@ Each pass reads the row again, so the loads carry eviction hints that keep it in
 """
 
 import ast
+import itertools
 import textwrap
 
 from kernelopt.source.kernels import language_call, language_calls
@@ -97,7 +98,7 @@ class _Writer:
         # The comments above a statement go with its first appearance.
         self._comments = {
             statement: "".join(module.lines[(above.end_lineno or 0) : statement.lineno - 1])
-            for above, statement in zip(body, body[1:], strict=False)
+            for above, statement in itertools.pairwise(body)
         }
 
     def statement(self, statement: ast.stmt, splices: list[Splice]) -> str:
@@ -109,7 +110,8 @@ class _Writer:
         row = self._row
         body = "".join(self.statement(each, self._changes(each, number)) for each in self._passes[number]).lstrip("\n")
         body += f"{self.indent}{last_line}\n" if last_line else ""
-        return f"{self.indent}for {self._start} in range(0, {row.width}, {row.block}):\n{textwrap.indent(body, self._step)}"
+        header = f"{self.indent}for {self._start} in range(0, {row.width}, {row.block}):\n"
+        return header + textwrap.indent(body, self._step)
 
     def _changes(self, statement: ast.stmt, number: int) -> list[Splice]:
         module, row = self._site.module, self._row

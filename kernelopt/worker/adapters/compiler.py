@@ -96,11 +96,17 @@ def facts(compiled: Any, shared_limit: int) -> Binary:
         spill_bytes=usage["STACK"],
         shared_bytes=compiled.metadata.shared,
         shared_limit=shared_limit,
-        load_bits=max(set(widths), key=lambda width: (width * widths.count(width), width), default=0),
+        load_bits=_main_width(widths),
         num_warps=compiled.metadata.num_warps,
         num_stages=compiled.metadata.num_stages,
         dots=tuple(sorted(dots)),
     )
+
+
+def _main_width(widths: list[int]) -> int:
+    """The widest kind of load that brings in a fair share of the data, so not that of one index beside a block."""
+    volumes = {width: width * widths.count(width) for width in widths}
+    return max((width for width, volume in volumes.items() if 2 * volume >= max(volumes.values())), default=0)
 
 
 def _resource_usage(cubin: bytes) -> dict[str, int]:

@@ -5,14 +5,12 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Edit, Launch
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import Fault, Runner
 from kernelopt.worker.judge.session import Session, pins_of
-from kernelopt.worker.tensors import raw_bytes, storage_id, tensors_in
+from kernelopt.worker.tensors import same_memory, storage_id, tensors_in
 
 BLOCK_MS = 8.0  # of GPU time in one block of timed calls
 FLUSH_MS = 0.1
@@ -47,6 +45,7 @@ def time_block(
     session: Session, runner: Runner, edit: Edit, inputs: Inputs, pace: Pace, pinned: bool
 ) -> tuple[float, float]:
     """The kernel time and the launcher time of a call, in ms."""
+    session.settle()
     with session.leased():
         session.stage(runner, inputs)
         kernel_ms, launcher_ms = map(float, runner.ask("time", edit=edit, pinned=pinned, **vars(pace)))
@@ -55,7 +54,7 @@ def time_block(
     return kernel_ms, launcher_ms
 
 
-def settle(session: Session, runner: Runner, edit: Edit, inputs: Inputs) -> list[Launch]:
+def autotune(session: Session, runner: Runner, edit: Edit, inputs: Inputs) -> list[Launch]:
     """Compiles all that the edit needs side by side, then lets its autotuners choose. Needs a GPU."""
     concurrent.futures.wait(session.trace(runner, edit, inputs, every_config=True).builds)
     return session.call(runner, edit, inputs, poison=None, autotune=True)
@@ -63,15 +62,13 @@ def settle(session: Session, runner: Runner, edit: Edit, inputs: Inputs) -> list
 
 def study(session: Session) -> list[Known]:
     """Runs and times the baseline on each call of the workload, once a session. Needs a GPU."""
-    if "known" not in session.memo:
-        session.memo["known"] = [_study_call(session, inputs) for inputs in session.calls]
-    return list(session.memo["known"])
+    return session.once("known", lambda: [_study_call(session, inputs) for inputs in session.calls])
 
 
 def _study_call(session: Session, inputs: Inputs) -> Known:
     runner = session.baseline_runner
     try:
-        launches = settle(session, runner, Edit(), inputs)
+        launches = autotune(session, runner, Edit(), inputs)
         session.baseline = Edit(pins=pins_of(launches) | session.baseline.pins)
         with session.leased():
             expected = session.observe(runner, Edit(), inputs, autotune=True)
@@ -79,7 +76,7 @@ def _study_call(session: Session, inputs: Inputs) -> Known:
             kernel_ms, launcher_ms = time_block(session, runner, Edit(), inputs, pace, pinned=False)
             repeats = min(max(round(BLOCK_MS / (kernel_ms + FLUSH_MS)), 3), 25)
             lag_ms = max(launcher_ms + ENQUEUE_MS - kernel_ms / 4 - FLUSH_MS, 0.0)
-            pace = dataclasses.replace(pace, repeats=repeats, head_start_ms=min(0.5 + repeats * lag_ms, 20.0))
+            pace = dataclasses.replace(pace, repeats=repeats, head_start_ms=min(1.0 + repeats * lag_ms, 20.0))
             longer = dataclasses.replace(pace, repeats=3 * repeats, head_start_ms=3 * pace.head_start_ms)
             return Known(inputs, expected, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
     except Fault as error:
@@ -89,6 +86,4 @@ def _study_call(session: Session, inputs: Inputs) -> Known:
 def _overwritten(inputs: Inputs, observed: dict[str, Any]) -> list[int]:
     order = [storage_id(storage) for storage in inputs.packed.storages]
     pairs = zip(tensors_in(inputs.arguments), tensors_in(observed["inputs"]), strict=True)
-    return sorted(
-        {order.index(storage_id(old)) for old, new in pairs if not torch.equal(raw_bytes(old), raw_bytes(new))}
-    )
+    return sorted({order.index(storage_id(old)) for old, new in pairs if not same_memory(old, new)})

@@ -1,15 +1,16 @@
 """The evidence for gates 2 and 3. Each runs the candidate in a process that has run nothing else."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
 from kernelopt.jobs.records import Edit, Finding
-from kernelopt.worker.judge.baseline import settle
-from kernelopt.worker.judge.cases import Case, coverage, is_finite, precompile, workload_case
+from kernelopt.worker.judge.baseline import autotune
+from kernelopt.worker.judge.cases import Case, workload_case
 from kernelopt.worker.judge.comparison import Comparison, Mismatch, within_rounding
+from kernelopt.worker.judge.coverage import UNSOUND, coverage, precompile
+from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import Fault, Runner
 from kernelopt.worker.judge.session import Session, pins_of
 from kernelopt.worker.judge.wide import NoWideRun
@@ -24,9 +25,11 @@ class Ruling(Exception):
         self.finding = finding
 
 
-def judge_case(comparison: Comparison, case: Case, run: Callable[[], dict[str, Any]], workload: bool = True) -> None:
+def judge_case(
+    comparison: Comparison, case: Case, run: Callable[[Inputs], dict[str, Any]], workload: bool = True
+) -> None:
     try:
-        comparison.require_same(case.inputs, case.expected, run(), workload)
+        comparison.require_same(case.inputs, case.expected, run(case.inputs), workload)
     except Fault as error:
         if error.kind == "needs GPU":
             raise Ruling(Finding("skipped", f"the candidate cannot run without a GPU: {error}")) from error
@@ -53,12 +56,10 @@ def check_whole(session: Session, edit: Edit) -> Finding:
     comparison = Comparison(session)
     try:
         with session.fresh_runner() as runner:
+            run = functools.partial(session.observe, runner, edit, poison=None, autotune=True)
             for call in range(len(session.calls)):
                 for _ in range(2):
-                    case = workload_case(session, call)
-                    judge_case(
-                        comparison, case, lambda: session.observe(runner, edit, case.inputs, poison=None, autotune=True)
-                    )  # noqa: B023
+                    judge_case(comparison, case := workload_case(session, call), run)
     except Ruling as ruling:
         return ruling.finding
     backward = " and backward" if "gradients" in case.expected else ""
@@ -69,40 +70,32 @@ def check_whole(session: Session, edit: Edit) -> Finding:
 
 
 def _check_call(session: Session, runner: Runner, edit: Edit, call: int, comparison: Comparison) -> str:
-    def run(case: Case) -> dict[str, Any]:
+    def run(inputs: Inputs) -> dict[str, Any]:
         nonlocal edit
         if session.gpu and not seen:  # autotuning every shape would take minutes, so the workload's choice stands
-            edit = dataclasses.replace(edit, pins=edit.pins or pins_of(settle(session, runner, edit, case.inputs)))
-        return session.observe(runner, edit, case.inputs)
+            edit = dataclasses.replace(edit, pins=edit.pins or pins_of(autotune(session, runner, edit, inputs)))
+        return session.observe(runner, edit, inputs)
 
     seen: set[tuple[int, ...]] = set()
     for _ in range(SEEDS):
-        case = workload_case(session, call)
-        judge_case(comparison, case, lambda: run(case))  # noqa: B023
-        seen.add(
-            tuple(
-                int(storage[:: max(len(storage) >> 16, 1) | 1].sum(dtype=torch.int64))
-                for storage in case.inputs.packed.storages
-            )
-        )
+        judge_case(comparison, case := workload_case(session, call), run)
+        seen.add(case.inputs.checksums())
     seeds = f"{SEEDS} seeds" if len(seen) > 1 else "1 set of values (get_inputs() ignores the seed)"
     note = f"{seeds} on ({case.inputs})"
 
-    covered = coverage(session, call, is_finite(case.expected))
+    covered = coverage(session, call, case)
     precompile(session, runner, edit, [varied.inputs for _, varied in covered.cases])
     passed, left_out = [], list(covered.left_out)
     for label, varied in covered.cases:
         try:
-            judge_case(comparison, varied, lambda: run(varied), workload=False)  # noqa: B023
+            judge_case(comparison, varied, run, workload=False)
             passed.append(label)
         except Ruling:
             if not _reads_poison(session, varied):
                 raise
-            left_out.append(label)
-    note += f"; sizes {', '.join(passed)}" if passed else ""
-    return note + (
-        f"; not covered, as the baseline does not run soundly there: {', '.join(left_out)}" if left_out else ""
-    )
+            left_out.append(f"{label} ({UNSOUND})")
+    note += f"; varied: {', '.join(passed)}" if passed else ""
+    return note + (f"; not covered: {', '.join(left_out)}" if left_out else "")
 
 
 def _reads_poison(session: Session, case: Case) -> bool:

@@ -9,7 +9,7 @@ from kernelopt.worker.judge import tolerance
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.session import Session
 from kernelopt.worker.judge.wide import Exact, exact_results
-from kernelopt.worker.tensors import dtype_name, leaves, raw_bytes, storage_id
+from kernelopt.worker.tensors import dtype_name, leaves, same_memory, storage_id
 
 ROUGHLY = 0.05
 
@@ -62,7 +62,7 @@ def roughly_equal(expected: dict[str, Any], actual: dict[str, Any]) -> bool:
         return tolerance.relative_distance(b, c) <= ROUGHLY
 
     try:
-        return all(torch.equal(raw_bytes(b), raw_bytes(c)) or close(b, c) for b, c in paired(expected, actual).values())
+        return all(same_memory(b, c) or close(b, c) for b, c in paired(expected, actual).values())
     except Mismatch:
         return False
 
@@ -77,7 +77,7 @@ class Comparison:
     def __init__(self, session: Session) -> None:
         self._session = session
         # The baseline's worst error on the workload: one small input may show less of it than the candidate has.
-        self._own_errors: dict[str, float] = session.memo.setdefault("own errors", {})
+        self._own_errors: dict[str, float] = session.once("own errors", dict)
         self.arbiters: set[str] = set()
 
     def require_same(
@@ -86,9 +86,12 @@ class Comparison:
         """Raises Mismatch, or NoWideRun where only a wider run could tell and there is none."""
         pairs = paired(expected, actual)
         for name, before in leaves({"inputs": inputs.arguments}):
-            if isinstance(before, torch.Tensor) and torch.equal(raw_bytes(before), raw_bytes(pairs[name][0])):
-                if not torch.equal(raw_bytes(before), raw_bytes(pairs.pop(name)[1])):
+            if isinstance(before, torch.Tensor) and same_memory(before, pairs[name][0]):
+                _, after = pairs.pop(name)
+                if not same_memory(before, after):
                     raise Mismatch(f"it writes to {name}, which the baseline leaves unchanged")
+        if inputs.recipe.values:
+            pairs = {name: (b, _where_finite(b, c)) for name, (b, c) in pairs.items()}
         doubtful = {}
         for name, (b, c) in pairs.items():
             if (index := tolerance.first_beyond_rounding(b, c)) is not None:
@@ -116,6 +119,11 @@ class Comparison:
         if workload:
             self._own_errors[name] = own_error
         return tolerance.first_beyond_float64(b, c, r, movement, own_error)
+
+
+def _where_finite(b: torch.Tensor, c: torch.Tensor) -> torch.Tensor:
+    """On values that the workload does not have, what the baseline turns into NaN or infinity is not compared."""
+    return torch.where(b.isfinite(), c, b) if b.is_floating_point() and b.element_size() > 1 else c
 
 
 def _require_finite(name: str, b: torch.Tensor, c: torch.Tensor) -> None:

@@ -5,7 +5,7 @@ from kernelopt.jobs import kinds
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge import checks, profiling, race, screening
-from kernelopt.worker.judge.session import Session
+from kernelopt.worker.judge.session import GATE_RUNNERS, Session
 
 _session: Session | None = None
 
@@ -20,7 +20,7 @@ def perform(job: object, host: Host) -> object:
         case kinds.TakeProfile():
             return profiling.take_profile(session)
         case kinds.Inspect():
-            session.prestart(5 if session.gpu else 1)  # the runners of the gates that follow
+            session.prestart(GATE_RUNNERS if session.gpu else 1)
             return profiling.inspect(session, job.edit)
         case kinds.Screen():
             return screening.screen(session, job.edits)

@@ -12,6 +12,7 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.guards import Interceptor
+from kernelopt.worker.judge.values import change_values
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import Packed, dtype_name, leaves, map_leaves, pack, tensors_in
 
@@ -42,6 +43,7 @@ class Recipe:
     seed: int
     # Each size to its replacement. Equal sizes change together, which keeps related dimensions consistent.
     sizes: dict[int, int] = field(default_factory=dict)
+    values: str | None = None  # one of values.CHANGES
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,10 @@ class Inputs:
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         return [tuple(tensor.shape) for tensor in tensors_in(self.arguments)]
+
+    def checksums(self) -> tuple[int, ...]:
+        samples = (storage[:: len(storage) >> 16 | 1] for storage in self.packed.storages)
+        return tuple(hash(sample.cpu().numpy().tobytes()) for sample in samples)
 
     def __str__(self) -> str:
         def brief(leaf: Any) -> str:
@@ -131,7 +137,11 @@ class Workload:
         counts = zip(self._element_counts[recipe.call], tensors_in(arguments), strict=False)
         sizes = {old: tensor.numel() for old, tensor in counts} | recipe.sizes
         arguments = _resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
-        return Inputs(recipe, self._pack(arguments))
+        if recipe.values is None:
+            return Inputs(recipe, self._pack(arguments))
+        inputs = Inputs(recipe, self._pack(arguments).copy())  # get_inputs() may hand out tensors that it keeps
+        change_values(inputs.arguments, recipe.values)
+        return inputs
 
     def init_arguments(self) -> list[Any]:
         make = self._function("get_init_inputs") if self._subject.entry == "Model" else None

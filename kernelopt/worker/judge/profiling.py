@@ -26,7 +26,6 @@ def take_profile(session: Session) -> Profile:
     if not session.gpu:
         return Profile(machine, tuple(_compile_only(session, inputs) for inputs in session.calls))
     known = study(session)
-    session.prestart(1)
     launches = [_timed_launches(session, call) for call in known]
     dots = sorted({dot for each in launches for launch in each if launch.binary for dot in launch.binary.dots})
     flops = [_count_flops(session, call) if dots else None for call in known]
@@ -41,11 +40,7 @@ def take_profile(session: Session) -> Profile:
 def inspect(session: Session, edit: Edit) -> Inspection:
     """Every launch that the edit could make on the workload, each autotuner's whole list included."""
     try:
-        with (
-            session.fresh_tracer()
-            if edit.files or not session.gpu
-            else contextlib.nullcontext(session.baseline_runner) as runner
-        ):
+        with session.fresh_tracer() if edit.files else contextlib.nullcontext(session.bench_runner) as runner:
             traces = [session.trace(runner, edit, inputs, every_config=True) for inputs in session.calls]
         launches = tuple(launch for trace in traces for launch in trace.compiled())
     except Fault as error:
@@ -58,8 +53,7 @@ def inspect(session: Session, edit: Edit) -> Inspection:
 
 def _compile_only(session: Session, inputs: Inputs) -> CallProfile:
     try:
-        with session.fresh_tracer() as runner:
-            return CallProfile(str(inputs), tuple(session.trace(runner, Edit(), inputs).compiled()))
+        return CallProfile(str(inputs), tuple(session.trace(session.bench_runner, Edit(), inputs).compiled()))
     except Fault as error:
         raise blame(error, inputs) from error
 

@@ -31,7 +31,7 @@ def run_race(session: Session, edit: Edit) -> Race:
                 laps.append(_alternate(session, sides, case.inputs, known))
                 forward: dict[str, Any] = {key: case.expected[key] for key in ("output", "inputs")}
                 try:
-                    judge_case(Comparison(session), Case(case.inputs, forward), lambda: session.fetch(second))
+                    judge_case(Comparison(session), Case(case.inputs, forward), lambda _: session.fetch(second))
                 except Ruling as ruling:
                     outputs = ruling.finding
     return Race(tuple(each[0] for each in laps), tuple(each[1] for each in laps), outputs)

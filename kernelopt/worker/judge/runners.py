@@ -1,15 +1,15 @@
 """Runners, seen from the judge."""
 
+import contextlib
 import json
 import os
 import queue
 import select
 import signal
 import socket
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,11 @@ from kernelopt.worker.nursery import Nursery
 LONGEST_REPLY = 64 << 20
 MEMORY_LIMIT_PAGES = os.sysconf("SC_PHYS_PAGES") * 3 // 4
 START_LIMIT_S = 120.0
-NEVER = threading.Event()
+Abandon = Callable[[], bool]  # whether to give up on what is under way
+
+
+def never() -> bool:
+    return False
 
 
 class Fault(KernelOptError):
@@ -40,7 +44,7 @@ class Runner:
         self._nursery, self._role, self._greeting, self.timeout_s = nursery, role, greeting, timeout_s
         self._process: tuple[int, socket.socket] | None = None
         self.staged: object = None  # the inputs that it holds
-        self.abandon = NEVER
+        self.abandon: Abandon = never
 
     def __enter__(self) -> "Runner":
         return self
@@ -48,10 +52,14 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def ask(self, op: str, **request: Any) -> Any:
+    def start(self) -> "Runner":
         if self._process is None:
             self._process = self._nursery.spawn(self._role)
             self._exchange(self._greeting, START_LIMIT_S)
+        return self
+
+    def ask(self, op: str, **request: Any) -> Any:
+        self.start()
         importing = op in ("preload", "load")
         return self._exchange({"op": op, **encode(request)}, max(self.timeout_s, START_LIMIT_S * importing))
 
@@ -84,8 +92,8 @@ class Runner:
     def _read_line(self, pid: int, connection: socket.socket, timeout_s: float) -> bytes:
         deadline, line = time.monotonic() + timeout_s, bytearray()
         while not line.endswith(b"\n"):
-            if self.abandon.is_set():
-                raise Fault("the search stopped first", "abandoned")
+            if self.abandon():
+                raise Fault("it took much longer to compile than the others", "abandoned")
             if time.monotonic() > deadline:
                 raise Fault(f"it did not finish in {timeout_s:g} s, and was stopped")
             if select.select([connection], [], [], 0.05)[0]:
@@ -105,23 +113,38 @@ def _cause_of_death(status: int) -> str:
 
 
 class Spares:
-    """Runners that start ahead of need, and have run none of the user's code."""
+    """Runners that start, and import what they will need, ahead of time."""
 
     def __init__(self, make: Callable[[], Runner]) -> None:
         self._make = make
-        self._starter = ThreadPoolExecutor()
+        self._threads = ThreadPoolExecutor(32)
+        self._starting: list[Future[Runner]] = []
         self._ready: list[Future[Runner]] = []
 
-    def prestart(self, count: int, modules: list[str]) -> None:
-        def start() -> Runner:
-            runner = self._make()
-            runner.ask("preload", modules=modules)
+    def begin(self, op: str, **request: Any) -> Future[Runner]:
+        """A runner for one purpose. If the request fails, it will fail again where it matters."""
+        started = self._threads.submit(self._make().start)
+        self._starting.append(started)
+
+        def prepare() -> Runner:
+            runner = started.result()
+            with contextlib.suppress(Fault):
+                runner.ask(op, **request)
             return runner
 
-        self._ready += [self._starter.submit(start) for _ in range(count - len(self._ready))]
+        return self._threads.submit(prepare)
+
+    def prestart(self, count: int, libraries: list[str]) -> None:
+        """Runners for take(), which have run none of the user's code."""
+        self._ready += [self.begin("preload", modules=libraries) for _ in range(count - len(self._ready))]
 
     def take(self) -> Runner:
         return self._ready.pop(0).result() if self._ready else self._make()
+
+    def settle(self) -> None:
+        """Creating a CUDA context stalls the GPU for others, which has doubled a timing taken beside it."""
+        wait(self._starting)
+        self._starting.clear()
 
     def close(self) -> None:
         while self._ready:
@@ -142,9 +165,9 @@ class Compilers:
     def prestart(self) -> None:
         """Each imports the baseline, so that what its package imports is there when the first candidate comes."""
         for _ in self._all:
-            self._threads.submit(self._ask, NEVER, START_LIMIT_S, "load", edit=Edit())
+            self._threads.submit(self._ask, never, START_LIMIT_S, "load", edit=Edit())
 
-    def submit(self, edit: Edit, order: dict[str, Any], timeout_s: float, abandon: threading.Event) -> Future[Binary]:
+    def submit(self, edit: Edit, order: dict[str, Any], timeout_s: float, abandon: Abandon) -> Future[Binary]:
         def build() -> Binary:
             built = order.get("binary") or self._ask(abandon, timeout_s, "compile", edit=edit, order=order)
             return decode(Binary, built)
@@ -160,9 +183,9 @@ class Compilers:
         for runner in self._all:
             runner.stop()
 
-    def _ask(self, abandon: threading.Event, timeout_s: float, op: str, **request: Any) -> Any:
-        if abandon.is_set():
-            raise Fault("the search stopped first", "abandoned")
+    def _ask(self, abandon: Abandon, timeout_s: float, op: str, **request: Any) -> Any:
+        if abandon():
+            raise Fault("it took much longer to compile than the others", "abandoned")
         runner = self._idle.get()
         try:
             runner.abandon, runner.timeout_s = abandon, timeout_s

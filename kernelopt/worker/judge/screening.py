@@ -2,53 +2,77 @@
 
 import dataclasses
 import json
+import math
 import statistics
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 
 from kernelopt.jobs.records import Edit, Launch, Trial
 from kernelopt.worker.judge.baseline import Known, study, time_block
 from kernelopt.worker.judge.comparison import roughly_equal
-from kernelopt.worker.judge.runners import NEVER, Fault, Runner
-from kernelopt.worker.judge.session import Session, Trace
+from kernelopt.worker.judge.runners import Fault, Runner, never
+from kernelopt.worker.judge.session import GATE_RUNNERS, Session, Trace
 
 SCREEN_LIMIT_S = 20.0  # a candidate that takes this long to compile is not worth the wait
 HOPELESS = 1.3  # times the best so far: not timed again, and not checked
+STRAGGLER_GRACE_S = 2.0
 PLAYOFF_ROUNDS = 5
 OPTIONS = ("num_warps", "num_stages")
 
 
 @dataclasses.dataclass
 class _Bench:
-    runner: Runner
     baseline_spills: int
     fingerprints: dict[str, float | None]
     best_ms: float
 
 
+class _Patience:
+    """A batch does not wait long for its last compilations: those are nearly always of tiles that spill."""
+
+    def __init__(self, count: int, cancelled: threading.Event) -> None:
+        self._stragglers, self._left, self._cancelled = count // 5, count, cancelled
+        self._began, self._deadline = time.monotonic(), math.inf
+
+    def one_less(self) -> None:
+        self._left -= 1
+        if self._left == self._stragglers:
+            now = time.monotonic()
+            self._deadline = now + max((now - self._began) / 2, STRAGGLER_GRACE_S)
+
+    def is_over(self) -> bool:
+        return self._cancelled.is_set() or time.monotonic() > self._deadline
+
+
 def screen(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
     bench, cancelled = _bench(session), session.host.cancelled
+    runner, patience = session.bench_runner, _Patience(len(edits), cancelled)
     waiting: dict[int, list[Trace]] = {}
-    bench.runner.abandon = cancelled
+    runner.abandon = cancelled.is_set
+    runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + bench.best_ms / 10)
     try:
         for index, edit in enumerate(edits):
             try:
-                waiting[index] = [session.trace(bench.runner, edit, call, abandon=cancelled) for call in session.calls]
+                waiting[index] = [session.trace(runner, edit, call, abandon=patience.is_over) for call in session.calls]
             except Fault as error:
                 if cancelled.is_set():
                     return
+                patience.one_less()
                 yield Trial(index, "failed", str(error))
         for index in _as_compiled(waiting):
             trial = _try(session, bench, index, edits[index], waiting[index])
             if cancelled.is_set():
                 return
+            patience.one_less()
             yield trial
     finally:
-        bench.runner.abandon = NEVER
+        runner.abandon, runner.timeout_s = never, session.subject.timeout_s
 
 
 def playoff(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
-    runner, known = _bench(session).runner, study(session)
+    runner, known = session.bench_runner, study(session)
     times: dict[int, list[float]] = {index: [] for index in range(len(edits))}
     for round_ in range(PLAYOFF_ROUNDS):
         for index in sorted(times, reverse=round_ % 2 == 1):
@@ -63,18 +87,14 @@ def playoff(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
 
 
 def _bench(session: Session) -> _Bench:
-    if "bench" not in session.memo:
+    def set_up() -> _Bench:
         total_ms = sum(call.kernel_ms for call in study(session)) if session.gpu else 0.0
-        runner = session.memo["bench runner"] = session.fresh_tracer()
-        runner.ask("load", edit=Edit())
-        traces = [session.trace(runner, session.baseline, inputs) for inputs in session.calls]
+        session.prestart(GATE_RUNNERS if session.gpu else 0)
+        traces = [session.trace(session.bench_runner, session.baseline, inputs) for inputs in session.calls]
         launches = [launch for trace in traces for launch in trace.compiled()]
-        runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + total_ms / 10)
-        session.memo["bench"] = _Bench(runner, _spills(launches), {_fingerprint(launches): total_ms or None}, total_ms)
-        if session.gpu:
-            session.prestart(5)  # the four gates' runners start while the search goes on
-    bench: _Bench = session.memo["bench"]
-    return bench
+        return _Bench(_spills(launches), {_fingerprint(launches): total_ms or None}, total_ms)
+
+    return session.once("bench", set_up)
 
 
 def _as_compiled(waiting: dict[int, list[Trace]]) -> Iterator[int]:
@@ -104,7 +124,7 @@ def _try(session: Session, bench: _Bench, index: int, edit: Edit, traces: list[T
         bench.fingerprints[fingerprint] = time_ms = _rank(session, bench, edit)
         return dataclasses.replace(trial, status="timed", time_ms=time_ms)
     except Fault as error:
-        return Trial(index, "failed", str(error))
+        return Trial(index, "dropped" if error.kind == "abandoned" else "failed", str(error))
 
 
 def _unfit(launches: list[Launch], edit: Edit, baseline_spills: int) -> str | None:
@@ -119,15 +139,15 @@ def _unfit(launches: list[Launch], edit: Edit, baseline_spills: int) -> str | No
 def _rank(session: Session, bench: _Bench, edit: Edit) -> float:
     known = study(session)
     with session.leased():
-        glance = [dataclasses.replace(call, pace=dataclasses.replace(call.pace, repeats=1)) for call in known]
-        if (time_ms := _time(session, bench.runner, edit, glance)) > HOPELESS * bench.best_ms:
+        glance = [dataclasses.replace(call, pace=dataclasses.replace(call.pace, repeats=3)) for call in known]
+        if (time_ms := _time(session, session.bench_runner, edit, glance)) > HOPELESS * bench.best_ms:
             return time_ms
         # A candidate that skips work would be fastest, and would draw the search toward itself.
         for call in known:
-            bench.runner.staged = None  # an earlier candidate may have written over the runner's copy
-            if not roughly_equal(call.expected, session.observe(bench.runner, edit, call.inputs)):
+            session.bench_runner.staged = None  # an earlier candidate may have written over the runner's copy
+            if not roughly_equal(call.expected, session.observe(session.bench_runner, edit, call.inputs)):
                 raise Fault("its outputs differ from the baseline's")
-        time_ms = _time(session, bench.runner, edit, known)
+        time_ms = _time(session, session.bench_runner, edit, known)
     bench.best_ms = min(bench.best_ms, time_ms)
     return time_ms
 

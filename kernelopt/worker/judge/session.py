@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
+import functools
 import secrets
 import sys
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -18,15 +18,17 @@ from kernelopt.worker.adapters import roles
 from kernelopt.worker.guards import POISON
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge.inputs import Inputs, Workload
-from kernelopt.worker.judge.runners import NEVER, Compilers, Runner, Spares
+from kernelopt.worker.judge.runners import Abandon, Compilers, Runner, Spares, never
 from kernelopt.worker.lease import lease, lease_file
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.programs import Programs
 
+T = TypeVar("T")
 # The shared memory that one block may ask for, by architecture. Consumer and embedded chips have the default.
 SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 DEFAULT_SHARED_KB = 99
 MOST_COMPILERS = 16
+GATE_RUNNERS = 5  # one for each of gates 1-3, and two for gate 4
 
 
 def fresh_seed() -> int:
@@ -55,7 +57,7 @@ class Session:
         self.subject, self.host = subject, host
         self.gpu = host.machine.gpu is not None
         self.device = "cuda" if self.gpu else "cpu"
-        card = torch.cuda.get_device_properties(0) if self.gpu else None
+        card: Any = torch.cuda.get_device_properties(0) if self.gpu else None
         self._lease_file = lease_file(str(card.uuid)) if card else None
         self._leased = False
         arch = host.machine.arch or subject.arch
@@ -69,9 +71,11 @@ class Session:
         cores = min(MOST_COMPILERS, max(host.machine.cpus - 2 * self.gpu, min(host.machine.cpus, 2)))
         self.compilers = Compilers(lambda: self.runner("compiler"), cores)
         self._spares = Spares(lambda: self.runner(role))
+        # A package can take seconds to import, so all who may share the baseline's code import it at once.
+        self._baseline_runner = self._spares.begin("load", edit=Edit())
+        self._bench_runner = self._spares.begin("load", edit=Edit()) if self.gpu else None
         if self.gpu:
             self.compilers.prestart()
-            self._spares.prestart(2, [])
         roles.assume(role, arch, self.gpu)
         self._mailbox = Mailbox(self.device)
         self.programs = Programs(subject, host.files)
@@ -80,25 +84,40 @@ class Session:
         before = set(sys.modules)
         with roles.surroundings(), self.leased():
             self.calls = self.workload.originals(fresh_seed())
-        self._libraries = [
-            name for name in sys.modules if name not in before and name.startswith(("torch.", "triton."))
-        ]
-        self.baseline_runner = self._spares.take()
+        self._libraries = [name for name in sys.modules if name not in before and not self.programs.owns(name)]
         self.baseline = Edit()  # pinned to its autotuners' choices once it has run
-        self.memo: dict[str, Any] = {}  # what other modules have found out about the baseline
+        self._found: dict[str, Any] = {}
+
+    @property
+    def baseline_runner(self) -> Runner:
+        return self._baseline_runner.result()
+
+    @functools.cached_property
+    def bench_runner(self) -> Runner:
+        """Traces and times the baseline and the tuner's own edits of it, and nothing else."""
+        return self._bench_runner.result() if self._bench_runner else self.runner("compiler")
 
     def close(self) -> None:
-        for runner in (self.baseline_runner, *(value for value in self.memo.values() if isinstance(value, Runner))):
-            runner.stop()
+        self.baseline_runner.stop()
+        self.bench_runner.stop()
         self.compilers.close()
         self._spares.close()
         self.programs.close()
+
+    def once(self, key: str, find: Callable[[], T]) -> T:
+        """For what is found out about the baseline, which holds for every candidate."""
+        if key not in self._found:
+            self._found[key] = find()
+        return cast(T, self._found[key])
 
     def runner(self, role: str) -> Runner:
         return Runner(self.host.nursery, role, self._greeting, self.subject.timeout_s)
 
     def prestart(self, count: int) -> None:
         self._spares.prestart(count, self._libraries)
+
+    def settle(self) -> None:
+        self._spares.settle()
 
     def fresh_runner(self) -> Runner:
         return self._spares.take()
@@ -132,7 +151,7 @@ class Session:
         runner.staged = inputs
 
     def trace(
-        self, runner: Runner, edit: Edit, inputs: Inputs, every_config: bool = False, abandon: threading.Event = NEVER
+        self, runner: Runner, edit: Edit, inputs: Inputs, every_config: bool = False, abandon: Abandon = never
     ) -> Trace:
         with self.leased():
             self.stage(runner, inputs)

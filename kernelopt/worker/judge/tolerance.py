@@ -37,7 +37,7 @@ def identical(b: Tensor, c: Tensor) -> Tensor:
 
 
 def _scale(of: Tensor, b: Tensor, c: Tensor) -> Tensor:
-    """Each element's magnitude or its row's largest, leaving out mask fills such as -1e9, which would hide any error."""
+    """Each element's magnitude or its row's largest, leaving out mask fills such as -1e9, which hide any error."""
     size_b = b.abs().nan_to_num(0.0, 0.0, 0.0)
     fills = (size_b == size_b.amax(-1, keepdim=True)) & (b == c)
     size = of.abs().nan_to_num(0.0, 0.0, 0.0)

@@ -1,0 +1,84 @@
+"""The mended interpreter against torch. test_interpreter.py runs this in a process of its own."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+from triton.language.extra import libdevice
+
+from kernelopt.worker.adapters import launches, roles
+
+roles.assume("interpreter", 90, has_gpu=False)
+FLOATS = [torch.bfloat16, torch.float16, torch.float32]
+
+
+@triton.jit
+def apply_kernel(a_ptr, b_ptr, out_ptr, scalar, OP: tl.constexpr, shift=0):
+    square = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]
+    a, b = tl.load(a_ptr + square + shift), tl.load(b_ptr + square)
+    if OP == "add":
+        out = a + b
+    elif OP == "mul":
+        out = a * b
+    elif OP == "neg":
+        out = -a
+    elif OP == "where":
+        out = tl.where(a < b, a, b)
+    elif OP == "max":
+        out = tl.broadcast_to(tl.max(a, axis=1, keep_dims=True), (16, 16))
+    elif OP == "sum":
+        out = tl.broadcast_to(tl.sum(a, axis=1, keep_dims=True), (16, 16))
+    elif OP == "dot":
+        out = tl.dot(a, b, input_precision="ieee")
+    elif OP == "tanh":
+        out = libdevice.tanh(a.to(tl.float32))
+    elif OP == "scalar":
+        out = a.to(tl.float32) * scalar.to(tl.float32)
+    else:
+        out = a
+    tl.store(out_ptr + square, out)
+
+
+def run(op, a, b, dtype=None, shift=0):
+    out = torch.empty_like(a, dtype=dtype)
+    with launches.Watch(lambda file: None, {}):
+        apply_kernel[(1,)](a, b, out, 0.3, op, shift)
+    return out
+
+
+EXACT = {
+    "add": torch.add,
+    "mul": torch.mul,
+    "neg": lambda a, b: -a,
+    "where": torch.minimum,
+    "max": lambda a, b: a.amax(1, keepdim=True).expand(16, 16),
+    "scalar": lambda a, b: (a.float() * 0.3).to(a.dtype),
+}
+CLOSE = {"sum": lambda a, b: a.sum(1, keepdim=True).expand(16, 16), "dot": torch.matmul, "tanh": lambda a, b: a.tanh()}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("op", [*EXACT, *CLOSE])
+def test_operation(op, dtype):
+    a, b = torch.rand(2, 16, 16).sub(0.2).to(dtype)
+    if op in EXACT:
+        assert torch.equal(run(op, a, b), EXACT[op](a, b))
+    else:
+        expected = CLOSE[op](a.double(), b.double()).to(dtype)
+        torch.testing.assert_close(
+            run(op, a, b), expected, rtol=4 * torch.finfo(dtype).eps, atol=2e-3 * (dtype != torch.float32) + 1e-6
+        )
+
+
+@pytest.mark.parametrize("narrow", [torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e5m2])
+def test_casts_round_to_nearest_even(narrow):
+    a = torch.randn(16, 16) * 10
+    a[0, :2] = torch.tensor([1 + 2**-8, 1 + 3 * 2**-8])
+    assert torch.equal(run("copy", a, a, narrow).float(), a.to(narrow).float())
+    assert torch.equal(run("copy", a.to(narrow), a, torch.float32), a.to(narrow).float())
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_an_access_out_of_bounds_raises(shift):
+    with pytest.raises(Exception, match="a load out of bounds, of 1 elements"):
+        run("copy", torch.ones(16, 16), torch.ones(16, 16), shift=shift)

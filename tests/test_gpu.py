@@ -1,0 +1,37 @@
+"""The whole product on a GPU. How much faster a result is belongs to the benchmark."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from benchmarks.lsp_client import editing
+from support import KERNELOPT, example
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.asyncio
+async def test_an_editor_gets_a_measured_edit(project):
+    text = example("rms_norm")
+    async with editing(project.write("rms_norm.py", text), text) as editor:
+        result = await editor.execute((await editor.actions_at("def rms_norm_kernel"))[0])
+        assert result["outcome"] == "optimized" and [gate["status"] for gate in result["gates"]] == ["passed"] * 4
+        _, winner = await editor.actions_at("def rms_norm_kernel")
+        assert f"{result['speedup']:.2f}x" in winner.title
+        await editor.apply(winner)
+    assert "ROWS" in editor.text
+
+
+def test_ctrl_c_applies_the_best_so_far(project):
+    path = project.write("column_sum.py", example("column_sum"))
+    command = [*KERNELOPT, "optimize", path.name, "--apply", "--format", "json"]
+    with subprocess.Popen(
+        command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        assert any("not yet verified" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.stdout.read())
+    assert (result["outcome"], result["reason"], result["applied"]) == ("optimized", "the search was interrupted", True)
+    assert path.read_text() != example("column_sum")

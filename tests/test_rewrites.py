@@ -1,0 +1,155 @@
+"""Each rewrite goes through the real gates, at several shapes, and stays away where it would be wrong."""
+
+import pytest
+
+from kernelopt.source.kernels import find_launches
+from kernelopt.tuner.render import render
+from kernelopt.tuner.site import Site
+from kernelopt.tuner.space import families
+from sites import space
+from support import IMPORTS, changed, example
+
+# Constexpr branches, a helper, a store of one value a row, pointers that move, and tabs.
+GATED = (
+    IMPORTS
+    + """\
+@triton.jit
+def silu(x):
+    return x * tl.sigmoid(x)
+
+
+@triton.jit
+def gated_kernel(x_ptr, out_ptr, norm_ptr, n_cols, GATE: tl.constexpr, BLOCK: tl.constexpr):
+    row = tl.program_id(axis=0)
+    x_ptr += row * n_cols
+    cols = tl.arange(0, BLOCK)
+    # Lanes past the end add nothing.
+    x = tl.load(x_ptr + cols, cols < n_cols, 0.0)
+    if GATE:
+        x = silu(x)
+    norm = tl.sqrt(tl.sum(x * x))
+    tl.store(norm_ptr + row, norm)
+    tl.store(out_ptr + row * n_cols + cols, x / norm, mask=cols < n_cols)
+
+
+def gated(x):
+    out, norm = torch.empty_like(x), x.new_empty(len(x))
+    n_cols = x.shape[1]
+    block = triton.next_power_of_2(n_cols)
+    gated_kernel[(len(x),)](x, out, norm, n_cols, True, block)
+    return out, norm, block
+
+
+def get_inputs():
+    return [torch.randn(6, 2500)]
+"""
+).replace("    ", "\t")
+ELEMENTWISE = changed(
+    GATED, "\tnorm = tl.sqrt(tl.sum(x * x))\n\ttl.store(norm_ptr + row, norm)\n", "\tnorm = 2\n"
+).replace("out, norm, block", "out, block")
+SMALL_MATMUL = example("matmul").replace("8192, 4096,", "200, 48,").replace("4096, 14336,", "48, 330,")
+SMALL_ATTENTION = changed(example("attention"), "1, 32, 4096, 128", "1, 3, 150, 32")
+
+
+def with_old_launch(text, entry):
+    """The entry also calls a copy of the launcher that the tuner does not edit, as another file would."""
+    launcher = text[
+        text.index(f"def {entry}(") : text.index("def reference" if "def reference" in text else "def get_inputs")
+    ]
+    both = f"\n\ndef run(*args):\n    return {entry}(*args), old(*args)\n"
+    return f"{text}\n\n{launcher.replace(f'def {entry}(', 'def old(')}{both}"
+
+
+@pytest.mark.parametrize(
+    ("text", "entry", "points"),
+    [
+        (example("rms_norm"), "rms_norm", {"rows": [{"rows": 8, "num_warps": 4}]}),
+        (
+            example("layer_norm"),
+            "layer_norm",
+            {"looped": [{"looped": 2048, "pipelined": 3}], "two_blocks": [{"two_blocks": 8}]},
+        ),
+        (changed(example("softmax"), "32000", "5003"), "softmax", {"looped": [{"looped": 1024, "aligned": 1}]}),
+        (GATED, "gated", {"rows": [{"rows": 2}], "looped": [{"looped": 1024}], "two_blocks": [{"two_blocks": 8}]}),
+        (ELEMENTWISE, "gated", {"split": [{"split": 512}]}),
+        (example("column_sum"), "column_sum", {"as written": [{"BLOCK_M": 256, "BLOCK_N": 32, "pipelined": 4}]}),
+        (example("transpose"), "transpose", {"as written": [{"BLOCK_M": 64, "BLOCK_N": 128, "tile_order": 4}]}),
+        (SMALL_MATMUL, "matmul", {"as written": [{"BLOCK_M": 32, "BLOCK_N": 128, "tile_order": 4}]}),
+        (
+            SMALL_ATTENTION,
+            "attention",
+            {"as written": [{"tile_order": 1}, {"BLOCK_M": 32, "BLOCK_N": 32, "tile_order": 2}]},
+        ),
+    ],
+    ids=[
+        "rms_norm",
+        "layer_norm",
+        "odd_softmax",
+        "gated",
+        "elementwise",
+        "column_sum",
+        "transpose",
+        "matmul",
+        "attention",
+    ],
+)
+def test_a_rewrite_passes_the_gates_and_other_launches_keep_working(project, text, entry, points):
+    with project.bench(with_old_launch(text, entry)) as bench:
+        module = bench.target.module
+        assert len(find_launches(module)) == 2
+        found = {family.name: family for family in families(Site(module, 0, bench.profile.launches[0]), rewrite=True)}
+        for name, each in points.items():
+            for point in each:
+                assert all(setting in found[name].knobs[knob] for knob, setting in point.items())
+                rendered = render(found[name], found[name].origin | point)
+                verdict = bench.judge(rendered.text, rendered.pins)
+                assert verdict.correct, (verdict.obstacle, rendered.text)
+                assert all(line.strip() in rendered.text for line in text.splitlines() if line.strip().startswith("#"))
+
+
+def layouts(text):
+    return set(space(text, n_cols=2500, BLOCK=4096)) - {"as written"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        ("x / norm", "x / norm", {"rows", "looped", "two_blocks"}),
+        ("x / norm", "tl.cumsum(x, 0)", set()),
+        ("x / norm", "elsewhere(x)", set()),
+        ("x / norm", "x / BLOCK", set()),
+        ("return x * tl.sigmoid(x)", "return x - tl.max(x)", set()),
+        ("if GATE:", "if row > 2:", set()),
+        ("cols < n_cols, 0.0", "None", set()),
+        ("tl.store(norm_ptr + row, norm)", "tl.atomic_add(norm_ptr, norm)", set()),
+        ("tl.sum(x * x)", "tl.max(x, 0, return_indices=True)", set()),
+        # A loop would read the row again after it has moved, or after it has been overwritten.
+        ("\tnorm = ", "\tx_ptr += 1\n\tnorm = ", {"rows", "two_blocks"}),
+        (
+            "\tnorm = ",
+            "\ttl.store(x_ptr + cols, x, cols < n_cols)\n\tx += tl.load(x_ptr)\n\tnorm = ",
+            {"rows", "two_blocks"},
+        ),
+    ],
+)
+def test_layouts_stay_away_from_what_they_would_break(old, new, left):
+    assert layouts(changed(GATED, old, new)) == left
+
+
+def refinements(text, **seen):
+    return set(space(text, **seen)["as written"].plain)
+
+
+def test_refinements_stay_away_from_what_they_would_break():
+    text, seen = example("cross_entropy"), {"BLOCK": 4096, "n_classes": 50257}
+    loop_end = "        peak = new_peak\n"
+    assert refinements(text, **seen) == {"aligned", "pipelined"}
+    assert refinements(text, BLOCK=4096, n_classes=32000) == {"pipelined"}
+    assert refinements(changed(text, loop_end, f"{loop_end}        total += tl.sum(cols)\n"), **seen) == {"pipelined"}
+    assert refinements(changed(text, loop_end, f"{loop_end}        total += tl.argmax(logits, 0)\n"), **seen) == {
+        "pipelined"
+    }
+    assert refinements(changed(text, loop_end, f"{loop_end}        tl.store(logits_ptr, peak)\n"), **seen) == set()
+    tiles = {"BLOCK_M": 32, "BLOCK_N": 32, "grid": (8, 8)}
+    assert refinements(example("transpose"), **tiles) == {"tile_order"}
+    assert refinements(changed(example("transpose"), "tl.store", "tl.atomic_xchg"), **tiles) == set()
