@@ -5,8 +5,10 @@ import functools
 import importlib
 import importlib.util
 import itertools
+import random
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -18,7 +20,8 @@ import triton.testing
 
 from benchmarks.items import Item
 
-ROUNDS = 5
+ROUNDS = 7
+REST_S = 0.05
 OPTIONS = ("num_warps", "num_stages")
 Call = Callable[[], Any]
 _serial = itertools.count()
@@ -29,11 +32,11 @@ def do_bench(call: Call) -> float:
 
 
 def time_in_turns(calls: dict[str, Call]) -> dict[str, float]:
-    """Each round starts at another version, so that none always follows the one that heats the card."""
-    names = list(calls)
-    samples: dict[str, list[float]] = {name: [] for name in names}
+    """In shuffled order and after a rest: a card at its power limit slows whatever follows a hot kernel."""
+    samples: dict[str, list[float]] = {name: [] for name in calls}
     for round_ in range(ROUNDS):
-        for name in names[round_ % len(names) :] + names[: round_ % len(names)]:
+        for name in random.Random(round_).sample(list(calls), len(calls)):
+            time.sleep(REST_S)
             samples[name].append(do_bench(calls[name]))
     return {name: statistics.median(times) for name, times in samples.items()}
 

@@ -85,4 +85,4 @@ async def editing(path: Path, text: str, options: object = None, resolves: bool 
         yield Editor(client, path, text)
     finally:
         await client.shutdown_session()
-        await client.stop()
+        await client.stop()  # type: ignore[no-untyped-call]
