@@ -12,6 +12,7 @@ from kernelopt.errors import KernelOptError
 
 # A repository must not be able to choose what program runs, so `python` is not among these.
 PROJECT_KEYS = ("budget", "timeout", "arch")
+ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
 
 
@@ -63,6 +64,8 @@ def _seconds(name: str, value: object) -> float:
 
 def _arch(value: object) -> int:
     match = re.fullmatch(r"(?:sm_)?(\d{2,3})a?", str(value))
-    if not match:
-        raise KernelOptError(f"the architecture must look like sm_90, not {value!r}")
+    if not match or int(match[1]) not in ARCHITECTURES:
+        raise KernelOptError(
+            f"the architecture must be one of {', '.join(f'sm_{known}' for known in ARCHITECTURES)}, not {value!r}"
+        )
     return int(match[1])

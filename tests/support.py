@@ -15,7 +15,8 @@ from kernelopt.jobs.records import Edit
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
-from kernelopt.targets.load import Request, load_target
+from kernelopt.targets.base import Request
+from kernelopt.targets.load import load_target
 
 ROOT = Path(__file__).resolve().parent.parent
 KERNELOPT = [sys.executable, "-m", "kernelopt"]

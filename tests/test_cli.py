@@ -148,7 +148,7 @@ TWO_LAUNCHERS = SCALE + "\ndef again(x):\n    scale_kernel[(1,)](x, x, 1, 1.0, B
         ("x = 1\n", ["profile", "k.py"], "has no @triton.jit kernel"),
         (SCALE, ["optimize", "k.py::typo"], "no kernel or function named typo; its kernels: scale_kernel"),
         (SCALE, ["optimize", "k.py", "--budget", "-1"], "positive number of seconds"),
-        (SCALE, ["optimize", "k.py", "--arch", "hopper"], "must look like sm_90"),
+        (SCALE, ["optimize", "k.py", "--arch", "sm_12"], "must be one of sm_75"),
         (SCALE, ["optimize", "k.py", "--output", "no/such.py"], "cannot write no/such.py"),
         (SCALE, ["optimize", "k.py", "--python", "/no/python"], "cannot start a worker with /no/python"),
         (SCALE, ["verify", "k.py", "other.py"], "other.py: No such file"),

@@ -18,7 +18,7 @@ from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
 from kernelopt.settings import Settings, load_settings, project_root
 from kernelopt.store.index import Store
-from kernelopt.targets.load import Request
+from kernelopt.targets.base import Request
 from kernelopt.targets.snapshot import write
 
 UNMEASURED = "Not applied: no GPU has timed this edit. To write it anyway, add --accept-unmeasured."

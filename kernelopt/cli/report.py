@@ -20,14 +20,9 @@ def _gates(gates: Sequence[Gate]) -> Iterator[str]:
 
 
 def _times(speed: Speed) -> list[tuple[str, str]]:
-    bound = " (longer than the GPU's: eager calls in a row will not get faster)"
     return [
         ("GPU time", f"{speed.baseline_ms:.4f} → {speed.candidate_ms:.4f} ms"),
-        (
-            "launcher",
-            f"{speed.baseline_launcher_ms:.4f} → {speed.candidate_launcher_ms:.4f} ms"
-            + bound * (speed.candidate_launcher_ms > speed.baseline_ms),
-        ),
+        ("launcher", f"{speed.baseline_launcher_ms:.4f} → {speed.candidate_launcher_ms:.4f} ms"),
     ]
 
 

@@ -16,8 +16,8 @@ from kernelopt.search.journal import Journal
 from kernelopt.search.result import Result
 from kernelopt.settings import Settings
 from kernelopt.store.index import Store
-from kernelopt.targets.base import Target
-from kernelopt.targets.load import Request, load_target
+from kernelopt.targets.base import Request, Target
+from kernelopt.targets.load import load_target
 from kernelopt.targets.snapshot import write
 from kernelopt.tuner.tuner import Tuner
 

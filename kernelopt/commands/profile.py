@@ -5,7 +5,8 @@ from kernelopt.jobs.records import Profile
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
-from kernelopt.targets.load import Request, load_target
+from kernelopt.targets.base import Request
+from kernelopt.targets.load import load_target
 
 
 def profile(request: Request, settings: Settings, control: Control) -> Profile:

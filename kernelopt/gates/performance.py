@@ -12,6 +12,7 @@ CONFIDENCE = 0.95
 # The judge's clock also sees the cache flush and the messages, so it need only show half of the gain, give or take.
 CLOCK_SHARE = 0.5
 CLOCK_NOISE = 0.03
+LAUNCHER_NOISE = 1.15  # between two processes that run the same launcher
 
 
 def median_interval(samples: Sequence[float]) -> tuple[float, float]:
@@ -56,9 +57,12 @@ def judge_performance(race: Race, floor_ms: float | None) -> tuple[Finding, Spee
     for number, (baseline, candidate) in enumerate(zip(race.baseline, race.candidate, strict=True), 1):
         if len(race.baseline) > 1 and (ratio := statistics.median(_ratios([baseline], [candidate]))) < 1 / REQUIRED:
             return Finding("failed", f"{figures} in all, but call {number} is {1 / ratio - 1:.0%} slower"), speed
+    if speed.candidate_launcher_ms > LAUNCHER_NOISE * max(speed.baseline_launcher_ms, speed.baseline_ms):
+        launcher = f"{speed.baseline_launcher_ms:.3f} to {speed.candidate_launcher_ms:.3f} ms"
+        return Finding("failed", f"{figures} on the GPU, but the launcher goes from {launcher} and holds it up"), speed
     if speed.low <= REQUIRED:
         return Finding("failed", f"{figures}; the lower bound must be over {REQUIRED}"), speed
-    detail = f"{figures} over {len(ratios)} alternating rounds with a cold L2"
+    detail = f"{figures} over {len(ratios)} alternating rounds with a cold L2{speed.caveat}"
     if floor_ms and speed.candidate_ms < floor_ms / 1.15:
         detail += (
             f"; suspect: that is well under the floor of {floor_ms:.3f} ms, so it skips some of the baseline's work"

@@ -73,10 +73,19 @@ def _keeps_precision(baseline: Inspection, candidate: Inspection) -> str | None:
         return {kind: MANTISSA_BITS.get(kind, FP8_MANTISSA_BITS) for kind in kinds if not kind.startswith("i")}
 
     before, after = dots(baseline), dots(candidate)
-    if not before:
-        return "it multiplies in TF32, which the baseline does not" if "tf32" in after else None
-    lower = sorted(kind for kind, bits in after.items() if bits < min(before.values()))
-    return f"tl.dot works in {lower[0]} where the baseline's works in {', '.join(sorted(before))}" if lower else None
+    # With no tl.dot to compare with, operand types are gate 2's to judge, but what it may not see is refused here.
+    best = max(before.values(), default=0)
+    lower = [
+        kind for kind in sorted(after.keys() - before.keys()) if after[kind] < best or (not best and kind == "tf32")
+    ]
+    lower += [kind for kind in after.keys() - before.keys() if kind.endswith("accumulators")]
+    if not lower and after and max(after.values()) < best:
+        lower = sorted(after)
+    return (
+        f"tl.dot works in {lower[0]}, where the baseline's works in {', '.join(sorted(before)) or 'none'}"
+        if lower
+        else None
+    )
 
 
 def _stays_on_stream(baseline: Inspection, candidate: Inspection) -> str | None:

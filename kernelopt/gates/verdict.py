@@ -26,6 +26,12 @@ class Speed:
     baseline_launcher_ms: float
     candidate_launcher_ms: float
 
+    @property
+    def caveat(self) -> str:
+        if self.candidate_launcher_ms <= self.candidate_ms:
+            return ""
+        return "; that is GPU time, and the launcher takes longer, so eager calls in a row gain less or nothing"
+
 
 @dataclass(frozen=True)
 class Verdict:

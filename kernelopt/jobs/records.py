@@ -69,7 +69,7 @@ class Binary:
     load_bits: int  # the width of the loads that bring in most from global memory
     num_warps: int
     num_stages: int
-    dots: tuple[str, ...] = ()  # the precision of each kind of tl.dot: "bf16", "tf32", "f32"...
+    dots: tuple[str, ...] = ()  # the precision of each kind of tl.dot: "bf16", "tf32", "f32", "f16 accumulators"...
 
 
 @dataclass(frozen=True)

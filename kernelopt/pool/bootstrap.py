@@ -5,14 +5,16 @@ from typing import Any
 
 # Putting our own folder on the worker's sys.path instead would expose our site-packages to its interpreter.
 STUB = """
-import json, pathlib, sys, tempfile
+import sys
+sys.path[:] = filter(None, sys.path)  # not the current folder, whose files could pose as Python's own
+import json, pathlib, tempfile
 sources = json.loads(sys.stdin.buffer.readline())
 scratch = pathlib.Path(tempfile.mkdtemp(prefix="kernelopt-")).resolve()
 for name, text in sources.items():
     path = scratch / "code" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, encoding="utf-8")
-sys.path[:] = [str(scratch / "code"), *filter(None, sys.path)]
+sys.path.insert(0, str(scratch / "code"))
 from kernelopt.worker.main import serve
 serve(scratch)
 """

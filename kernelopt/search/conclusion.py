@@ -92,4 +92,6 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
             "is over 3% faster" if profile.machine.gpu else "loses spills or gains wider loads, and nothing was timed"
         )
         reasons.append(f"none of {tried} candidates {lack}")
+    elif history.attempts or profile.machine.gpu:
+        reasons.append("no candidate was tried")
     return "; ".join([*reasons, stopped])

@@ -45,7 +45,7 @@ class Result:
     @property
     def headline(self) -> str:
         if timing := self.timing:
-            return f"{timing.speedup:.2f}x faster (95% interval {timing.low:.2f}-{timing.high:.2f})"
+            return f"{timing.speedup:.2f}x faster (95% interval {timing.low:.2f}-{timing.high:.2f}){timing.caveat}"
         if self.outcome == "unmeasured":
             return f"unmeasured suggestion, not timed on any GPU: {self.reason}"
         return f"{self.outcome}: {self.reason}"

@@ -1,11 +1,22 @@
 """What the search, the gates and the front ends know of a target."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.records import Edit, Profile, Subject
 from kernelopt.targets.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Path
+    name: str | None = None  # a kernel, to edit only that one; or a function, to make it the entry
+    workload: Path | None = None
+    unsaved: Mapping[Path, bytes] = field(default_factory=dict)  # an editor's text, by resolved path
+    companions: tuple[Path, ...] = ()  # more files whose imports must be at hand
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,12 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelopt.errors import KernelOptError
+from kernelopt.settings import project_root
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.module import Module
 
-# A package's other files (configs, tables, extensions) travel with it, unless they are this large.
-LARGEST_DATA_FILE = 2 << 20
-NATIVE_SUFFIXES = (".py", ".so")
+CODE_SUFFIXES = (".py", ".so")
+# Other files (configs, tables) travel too, the smallest first, up to this many bytes in all.
+DATA_BYTES = 8 << 20
+FILE_NAME = re.compile(rb"""["'](\w[\w-]{0,80}(?:/\w[\w-]{0,80}){0,3}\.\w{1,12})["']""")
+INSTALLED = ("site-packages", "dist-packages")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,10 @@ class Snapshot:
         return Module(decode_source(self.contents[path], name), name)
 
     def outdated(self, unsaved: Mapping[Path, bytes]) -> str | None:
-        """The name of a file that has changed since, if one has."""
+        """The name of a source file that has changed since, if one has. A log beside the code may."""
         for path, origin in self.origins.items():
-            if (origin not in unsaved and not origin.is_file()) or read(origin, unsaved) != self.contents[path]:
+            gone = origin not in unsaved and not origin.is_file()
+            if origin.suffix == ".py" and (gone or read(origin, unsaved) != self.contents[path]):
                 return display_name(path)
         return None
 
@@ -70,23 +75,33 @@ def write(file: Path, content: bytes) -> None:
 
 def take_snapshot(files: Sequence[Path], project: Path, unsaved: Mapping[Path, bytes]) -> Snapshot:
     """These files, their packages, and whatever they import from beside them or from the project's root."""
-    roots = list(dict.fromkeys([*map(_import_root, files), project]))
-    contents: dict[Path, bytes] = {}
+    strays = [root for root in map(_import_root, files) if not root.is_relative_to(project)]
+    own_projects = [project_root(root) for root in strays if root.name not in INSTALLED]
+    roots = list(dict.fromkeys([*map(_import_root, files), *own_projects, project]))
+    code: dict[Path, bytes] = {}
+    data: set[Path] = set()
     packages: set[Path] = set()
     pending = list(files)
     while pending:
         file = pending.pop()
-        if file in contents:
-            continue
-        contents[file] = read(file, unsaved)
-        if (package := _outermost_package(file)) and package not in packages:
-            packages.add(package)
-            pending += _package_files(package)
-        if file.suffix == ".py":
-            pending += _imported_files(contents[file], roots)
-    tops = {project: "project"} | {
-        root: f"outside{n}" for n, root in enumerate(roots) if not root.is_relative_to(project)
-    }
+        if file not in files and file.suffix not in CODE_SUFFIXES:
+            data.add(file)
+        elif file not in code:
+            code[file] = read(file, unsaved)
+            if (package := _outermost_package(file)) and package not in packages:
+                packages.add(package)
+                pending += _package_files(package)
+            if file.suffix == ".py":
+                pending += [
+                    *_imported_files(file, code[file], roots),
+                    *([] if package else _named_files(file, code[file])),
+                ]
+    contents = code | {file: read(file, {}) for file in _smallest(data)}
+
+    # A project that is itself a package needs its folder's name, so it is placed under the folder above it.
+    outside = sorted((root for root in roots if not root.is_relative_to(project)), key=lambda root: len(root.parts))
+    tops = {root: f"outside{number}" for number, root in enumerate(outside)}
+    tops = tops if any(map(project.is_relative_to, packages)) else {project: "project"} | tops
 
     def place(path: Path) -> str:
         top = next(top for top in tops if path.is_relative_to(top))
@@ -97,6 +112,30 @@ def take_snapshot(files: Sequence[Path], project: Path, unsaved: Mapping[Path, b
         {place(file): file for file in contents},
         tuple(map(place, roots)),
     )
+
+
+def _smallest(data: set[Path]) -> Iterator[Path]:
+    total = 0
+    for size, file in sorted((file.stat().st_size, file) for file in data if os.access(file, os.R_OK)):
+        if (total := total + size) <= DATA_BYTES:
+            yield file
+
+
+def _named_files(file: Path, content: bytes) -> list[Path]:
+    """The files beside a lone module that its text names, as in `Path(__file__).parent / "config.json"`."""
+    names = {match.decode() for match in FILE_NAME.findall(content)}
+    return [file.parent / name for name in names if (file.parent / name).is_file()]
+
+
+def differing_import(baseline: Path, candidate: Path, project: Path) -> Path | None:
+    """A file that a candidate in another tree would import, and that is not what the baseline's tree has."""
+    old_root, new_root = _import_root(baseline), _import_root(candidate)
+    for file in take_snapshot([candidate], project, {}).origins.values():
+        if file != candidate and file.suffix == ".py" and file.is_relative_to(new_root):
+            twin = old_root / file.relative_to(new_root)
+            if twin != baseline and twin.is_file() and twin.read_bytes() != file.read_bytes():
+                return file
+    return None
 
 
 def _outermost_package(file: Path) -> Path | None:
@@ -119,32 +158,32 @@ def _package_files(package: Path) -> Iterator[Path]:
             for name in subfolders
             if not name.startswith((".", "__pycache__")) and not Path(folder, name, "pyvenv.cfg").exists()
         ]
-        for file in (Path(folder, name) for name in names if not name.startswith(".")):
-            if file.is_file() and (file.suffix in NATIVE_SUFFIXES or file.stat().st_size <= LARGEST_DATA_FILE):
-                yield file
+        yield from filter(Path.is_file, (Path(folder, name) for name in names if not name.startswith(".")))
 
 
-def _imported_files(content: bytes, roots: Sequence[Path]) -> Iterator[Path]:
-    for name in _imported_names(content):
-        for root in roots:
+def _imported_files(file: Path, content: bytes, roots: Sequence[Path]) -> Iterator[Path]:
+    for level, name in _imported_names(content):
+        # Another library that is installed beside this one is the worker's to import, not part of the project.
+        for root in file.parents[level - 1 : level] if level else (r for r in roots if r.name not in INSTALLED):
             stem = root.joinpath(*name.split("."))
-            # Another library that is installed beside this one is the worker's to import, not part of the project.
-            if root.name not in ("site-packages", "dist-packages"):
-                yield from (file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file())
+            found = (each for each in (stem.with_suffix(".py"), stem / "__init__.py") if each.is_file())
+            yield from (each for each in found if any(map(each.is_relative_to, roots)))
 
 
-def _imported_names(content: bytes) -> set[str]:
+def _imported_names(content: bytes) -> set[tuple[int, str]]:
+    """Each with its number of leading dots."""
     try:
         statements: list[ast.AST] = list(ast.parse(content).body)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return set()  # it matters only if something imports this file, and then the worker says why it cannot
-    names: set[str] = set()
+    names: set[tuple[int, str]] = set()
     while statements:
         node = statements.pop()
         if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            names.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
+            names.update((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            inner = (".".join(filter(None, (node.module, alias.name))) for alias in node.names)
+            names.update((node.level, name) for name in (node.module, *inner) if name)
         else:
             statements += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
     return names

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.blobs import Blobs
@@ -12,7 +11,7 @@ from kernelopt.source import entries, instrument, signatures
 from kernelopt.source.encoding import decode_source, encode_like
 from kernelopt.source.kernels import find_kernels, launched_kernels
 from kernelopt.source.module import Module
-from kernelopt.targets.base import Region
+from kernelopt.targets.base import Region, Request
 from kernelopt.targets.snapshot import Snapshot, display_name, take_snapshot
 
 NO_WORKLOAD = """\
@@ -73,12 +72,10 @@ def find_regions(module: Module) -> list[Region]:
     return regions
 
 
-def load_triton_target(
-    file: Path, name: str | None, workload: Path | None, settings: Settings, unsaved: Mapping[Path, bytes]
-) -> TritonTarget:
-    """`name` is a kernel, to edit only that one, or a function, to make it the entry."""
-    file, workload = file.resolve(), (workload or file).resolve()
-    snapshot = take_snapshot([file, workload], settings.root, unsaved)
+def load_triton_target(request: Request, settings: Settings) -> TritonTarget:
+    file, name, workload = request.file.resolve(), request.name, (request.workload or request.file).resolve()
+    files = [file, workload, *(other.resolve() for other in request.companions)]
+    snapshot = take_snapshot(files, settings.root, request.unsaved)
     path, workload_path = snapshot.path_of(file), snapshot.path_of(workload)
     module = snapshot.module(path)
     modules = {workload_path: snapshot.module(workload_path), path: module}

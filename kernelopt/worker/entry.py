@@ -23,15 +23,32 @@ def bind_entry(programs: Programs, subject: Subject, init: list[Any], device: st
     return entry  # type: ignore[no-any-return]
 
 
+class Call:
+    """One call of the entry, with the backward pass where an input asks for gradients."""
+
+    def __init__(self, entry: Callable[..., Any], arguments: list[Any]) -> None:
+        self._entry, self._arguments = entry, arguments
+        self._sources = [tensor for tensor in tensors_in(arguments) if tensor.requires_grad]
+        self._upstream: list[torch.Tensor] = []  # made once, so that timing leaves it out
+
+    def __call__(self) -> dict[str, Any]:
+        """All that a caller can see afterwards."""
+        observed = {"output": self._entry(*self._arguments), "inputs": self._arguments}
+        roots = [tensor for tensor in tensors_in(observed["output"]) if tensor.grad_fn] if self._sources else []
+        if roots:
+            self._upstream = self._upstream or [_upstream_gradient(root) for root in roots]
+            # Copies, because some backward kernels write their result over the gradient that they are given.
+            upstream = [gradient.clone() for gradient in self._upstream]
+            observed["gradients"] = list(torch.autograd.grad(roots, self._sources, upstream, allow_unused=True))
+        return observed
+
+
+def _upstream_gradient(root: torch.Tensor) -> torch.Tensor:
+    """Small integers are the same in every float type, so the float64 run gets the same gradient."""
+    generator = torch.Generator(root.device).manual_seed(0)
+    return torch.randint(1, 9, root.shape, device=root.device, generator=generator).sub_(4).to(root.dtype)
+
+
 def observe(entry: Callable[..., Any], arguments: list[Any]) -> dict[str, Any]:
-    """All that a caller can see after a call, the backward pass included where an input asks for gradients."""
     torch.manual_seed(0)
-    output = entry(*arguments)
-    observed = {"output": output, "inputs": arguments}
-    roots = [tensor for tensor in tensors_in(output) if tensor.grad_fn is not None]
-    sources = [tensor for tensor in tensors_in(arguments) if tensor.requires_grad]
-    if roots and sources:
-        # Small integers are the same in every float type, so the float64 run gets the same upstream gradient.
-        weights = [torch.randint(-4, 5, root.shape, device=root.device).to(root.dtype) for root in roots]
-        observed["gradients"] = list(torch.autograd.grad(roots, sources, weights, allow_unused=True))
-    return observed
+    return Call(entry, arguments)()

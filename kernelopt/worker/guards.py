@@ -11,6 +11,7 @@ from kernelopt.jobs.records import VENDOR_CALLS
 from kernelopt.worker.tensors import raw_bytes, storage_id, tensors_in, view_of
 
 POISON = 0xFF  # NaN in every float type, and -1 in the integers
+OTHER_POISON = 0x11  # a second run with this one tells poison from a true -1
 FENCE_BYTES = 1 << 16
 UNINITIALIZED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 FILLED = {
@@ -33,6 +34,13 @@ HOUSEKEEPING = {
     "fill",
     "tensor",
 }
+
+
+def holds_only(tensor: torch.Tensor, byte: int) -> torch.Tensor:
+    """Which elements consist of that byte."""
+    bits = getattr(torch, f"int{8 * min(tensor.element_size(), 8)}")
+    pattern = torch.full((bits.itemsize,), byte, dtype=torch.uint8, device=tensor.device).view(bits)[0]
+    return (tensor.real if tensor.element_size() > 8 else tensor).detach().view(bits) == pattern
 
 
 class Interceptor(TorchFunctionMode):

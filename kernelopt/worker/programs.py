@@ -4,8 +4,10 @@ import importlib
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
@@ -14,6 +16,7 @@ from kernelopt.jobs.records import Files, Subject
 from kernelopt.worker.files import FileStore
 
 T = TypeVar("T")
+RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
 
 
 class StaleImport(BaseException):
@@ -34,13 +37,16 @@ class _OverlayLoader(importlib.machinery.SourceFileLoader):
 class Programs(importlib.abc.MetaPathFinder):
     """The versions of one subject that a process has imported. One is active at a time."""
 
-    def __init__(self, subject: Subject, files: FileStore) -> None:
-        self._subject, self._files = subject, files
+    def __init__(
+        self, subject: Subject, files: FileStore, importing: Callable[[], AbstractContextManager[None]]
+    ) -> None:
+        self._subject, self._files, self._importing = subject, files, importing
         self._tree = files.tree(subject.files)
         self._overlay: Files = {}
         self._active: dict[str, ModuleType] = {}
         self._versions: dict[Path, dict[str, ModuleType]] = {}
         self._known: dict[str, str] = {}  # a module's name to its path in the snapshot
+        self._names: dict[Path, str | None] = {}
         # Importing a large package again takes a second, so at first only the edited files and the workload are.
         self._reimport_all = False
         self._roots = [str(self._tree / root) for root in subject.roots]
@@ -79,15 +85,12 @@ class Programs(importlib.abc.MetaPathFinder):
 
     def module(self, path: str) -> ModuleType:
         file = self._tree / path
-        parts = [] if file.name == "__init__.py" else [file.stem]
-        folder = file.parent
-        while (folder / "__init__.py").is_file() and str(folder) not in self._roots:
-            parts.insert(0, folder.name)
-            folder = folder.parent
-        name = ".".join(parts)
-        if folder != file.parent:
-            return importlib.import_module(name)
+        if file not in self._names:
+            self._names[file] = self._dotted_name(file)
+        if name := self._names[file]:
+            return sys.modules.get(name) or self._import(name)
         # A lone file may have any name, even one that a module of Python's or another folder's file has.
+        name = file.stem
         if "." in name or (name in sys.modules and self._known.get(name) != path):
             name = "kernelopt_" + "".join(letter if letter.isalnum() else "_" for letter in path)
         return sys.modules.get(name) or self._execute(name, file)
@@ -128,13 +131,26 @@ class Programs(importlib.abc.MetaPathFinder):
             spec.loader = _OverlayLoader(spec.name, origin, self._files.tree(self._overlay) / path)
         return spec
 
+    def _dotted_name(self, file: Path) -> str | None:
+        """Its name within its package, or None for a lone file."""
+        root = next(folder for folder in file.parents if not (folder / "__init__.py").is_file())
+        if root == file.parent and RELATIVE_IMPORT.search(file.read_bytes()):  # in a package with no __init__.py
+            root = next((folder for folder in file.parents[1:] if str(folder) in self._roots), root)
+        parts = file.relative_to(root).with_suffix("").parts
+        return ".".join(parts).removesuffix(".__init__") if len(parts) > 1 else None
+
+    def _import(self, name: str) -> ModuleType:
+        with self._importing():
+            return importlib.import_module(name)
+
     def _execute(self, name: str, file: Path) -> ModuleType:
         loader = importlib.machinery.SourceFileLoader(name, str(file))
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(self._adopt(spec))
         try:
-            (spec.loader or loader).exec_module(module)
+            with self._importing():
+                (spec.loader or loader).exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise

@@ -21,12 +21,15 @@ from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Edit, Subject
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import compiler, launches, roles
-from kernelopt.worker.entry import bind_entry, observe
+from kernelopt.worker.entry import Call, bind_entry, observe
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.guards import Fences, TorchCalls
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import Packed, pack, tensors_in
+
+# No value that a kernel writes could make a launcher raise one of these.
+PLAIN_MISTAKES = (NameError, AttributeError, TypeError, ImportError)
 
 
 def serve(connection: socket.socket, role: str, scratch: Path) -> None:
@@ -56,7 +59,7 @@ class Runner:
         self._subject = decode(Subject, greeting["subject"])
         self._shared_limit: int = greeting["shared_limit"]
         self._device = "cuda" if role == "gpu" else "cpu"
-        self._programs = Programs(self._subject, files)
+        self._files, self._programs = files, Programs(self._subject, files, launches.refused)
         self._mailbox = Mailbox(self._device)
         self.edit = Edit()
         self._pristine = self._working = Packed(None, [])
@@ -89,24 +92,22 @@ class Runner:
         self._working = self._working if same else self._pristine.copy()
 
     def trace(self, every_config: bool) -> dict[str, Any]:
-        """The launches of a call, none of which is made."""
-        entry, arguments = self._prepare(self._refilled())
-        calls = TorchCalls(max((tensor.numel() for tensor in tensors_in(arguments)), default=0))
-        # Zeros are valid indices, should the launcher use what a kernel was to have written.
-        zeros = Fences(0) if self._device == "cuda" else contextlib.nullcontext()
-        failure = None
-        with launches.Watch(self._programs.place, self.edit.pins, every_config, skip=True) as watch:
-            try:
-                with zeros, calls:
-                    observe(entry, arguments)
-            except Exception as error:
-                failure = error
-        if failure and not watch.seen:
+        """The launches of a call. They are not made, unless the launcher cannot do without what they write."""
+        seen, calls, failure = self._follow(every_config, skip=True)
+        if failure and seen and self._device == "cuda":
+            seen, calls, failure = self._follow(every_config, skip=False)
+        if failure and (not seen or self._device == "cuda" or isinstance(failure, PLAIN_MISTAKES)):
             raise failure
         return {
-            "launches": [[encode(seen.launch), self._order(seen)] for seen in watch.seen],
-            "torch_calls": calls.counts,
+            "launches": [[encode(each.launch), self._order(each)] for each in seen],
+            "torch_calls": calls,
+            "cut_short": self._files.explain(failure, self.edit.files) if failure else None,
         }
+
+    def configs(self) -> list[Any]:
+        """Each config that an autotuner of this call may choose, as a pin."""
+        seen, _, _ = self._follow(every_config=True, skip=True)
+        return [{each.launch.kernel: each.launch.config} for each in seen if each.launch.config]
 
     def compile(self, order: dict[str, Any]) -> Any:
         return encode(compiler.facts(compiler.fulfil(order), self._shared_limit))
@@ -136,7 +137,6 @@ class Runner:
 
     def time(self, repeats: int, head_start_ms: float, overwritten: list[int], pinned: bool) -> list[float]:
         entry, arguments = self._prepare(self._refilled())
-
         countdown = iter(range(repeats - 1, -1, -1))
 
         def restore() -> None:
@@ -145,23 +145,20 @@ class Runner:
             for index in overwritten:
                 self._working.storages[index].copy_(self._pristine.storages[index])
 
-        def call() -> Any:
-            return entry(*arguments)
-
-        self._observed = None
+        call, self._observed = Call(entry, arguments), None
         with launches.pinned(self.edit.pins) if pinned else contextlib.nullcontext():
             call()
             timing = timer.time_calls(call, repeats, head_start_ms, restore)
-        self._observed = {"output": timing.output, "inputs": arguments}
+        self._observed = timing.output
         return [timing.kernel_ms, timing.launcher_ms]
 
     def time_launches(self, repeats: int) -> Any:
         """The launches of a call, each with its own time and its binary."""
         rounds = []
         for _ in range(repeats):
-            entry, arguments = self._prepare(self._refilled())
+            call = Call(*self._prepare(self._refilled()))
             with launches.Watch(self._programs.place, self.edit.pins, stamp=timer.stamp) as watch:
-                timer.time_calls(lambda: entry(*arguments), 1, head_start_ms=2.0)  # noqa: B023
+                timer.time_calls(call, 1, head_start_ms=2.0)
             rounds.append(watch.seen)
         return [
             encode(
@@ -179,6 +176,19 @@ class Runner:
         counter = launches.lend_counter(self._programs.module(self._subject.path))
         self.call(None, False, None)
         return int(counter.item())
+
+    def _follow(self, every_config: bool, skip: bool) -> tuple[list[launches.Seen], dict[str, int], Exception | None]:
+        entry, arguments = self._prepare(self._refilled())
+        calls = TorchCalls(max((tensor.numel() for tensor in tensors_in(arguments)), default=0))
+        # Zeros are valid indices, should the launcher use what a kernel was to have written.
+        zeros = Fences(0) if self._device == "cuda" else contextlib.nullcontext()
+        watch = launches.Watch(self._programs.place, self.edit.pins, every_config, skip, keep_arguments=True)
+        try:
+            with watch, zeros, calls:
+                observe(entry, arguments)
+        except Exception as error:
+            return watch.seen, calls.counts, error
+        return watch.seen, calls.counts, None
 
     def _order(self, seen: launches.Seen) -> dict[str, Any]:
         """What another process needs to compile a launch; or, where it could not, the binary itself."""

@@ -98,7 +98,8 @@ def dtype_named(name: str) -> torch.dtype:
     return dtype
 
 
-def pack(tree: Any) -> Packed:
+def pack(tree: Any, records: bool = True) -> Packed:
+    """Dataclasses and named tuples lose their class, which is enough to compare `records` but not to pass them."""
     storages: dict[int, torch.Tensor] = {}
 
     def describe(node: Any) -> Any:
@@ -112,11 +113,11 @@ def pack(tree: Any) -> Packed:
                 "strides": list(node.stride()),
                 "requires_grad": node.requires_grad,
             }
-        if dataclasses.is_dataclass(node):
+        if records and dataclasses.is_dataclass(node):
             return describe(vars(node))
         if isinstance(node, dict):
             return {"dict": [[describe(key), describe(item)] for key, item in node.items()]}
-        if isinstance(node, list | tuple):
+        if isinstance(node, list | tuple) and (records or not hasattr(node, "_fields")):
             return {"list" if isinstance(node, list) else "tuple": [describe(item) for item in node]}
         if isinstance(node, torch.dtype):
             return {"dtype": dtype_name(node)}

@@ -11,8 +11,7 @@ from kernelopt.commands.optimize import optimize
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs.codec import encode
 from kernelopt.settings import Settings, load_settings, project_root
-from kernelopt.targets.base import Region
-from kernelopt.targets.load import Request
+from kernelopt.targets.base import Region, Request
 from kernelopt_server import diagnostics
 from kernelopt_server.progress import reporting
 from kernelopt_server.state import Finished, Server, path_of

@@ -27,7 +27,8 @@ class Finished:
 
 class Server(LanguageServer):
     def __init__(self, python: str | None) -> None:
-        super().__init__("kernelopt", __version__)
+        # Whole documents: pygls misplaces an incremental change in a file that has a form feed.
+        super().__init__("kernelopt", __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full)
         self.python = python
         self.options: dict[str, Any] = {}
         self.running: dict[str, Control] = {}  # by URI
@@ -35,7 +36,7 @@ class Server(LanguageServer):
         self.annotated: set[str] = set()  # the documents that show our diagnostics
 
     def text(self, uri: str) -> str:
-        return str(self.workspace.get_text_document(uri).source)
+        return str(self.workspace.get_text_document(uri).source).removeprefix("\ufeff")
 
     def regions(self, uri: str) -> list[Region]:
         """Raises if the text does not parse."""

@@ -50,9 +50,12 @@ def limit_steps(limit: int | None) -> None:
     _steps_left = limit or math.inf
 
 
-def begin_launch(grid: tuple[int, ...], arguments: Any) -> None:
+def require_affordable(grid: tuple[int, ...]) -> None:
     if math.prod(grid) * STEPS_PER_PROGRAM > _steps_left:
         raise TooLarge
+
+
+def _note_bounds(arguments: Any) -> None:
     values = (getattr(leaf, "base", leaf) for _, leaf in leaves(arguments))  # a descriptor's or a wrapper's tensor
     storages = [value.untyped_storage() for value in values if isinstance(value, torch.Tensor)]
     _storages[:] = [(storage.data_ptr(), storage.data_ptr() + storage.nbytes()) for storage in storages]
@@ -158,6 +161,7 @@ _patched: set[int] = set()
 
 def _execute(original: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
     _patched.clear()
+    _note_bounds([args, kwargs])
     with np.errstate(all="ignore"), torch._C.DisableTorchFunction():
         return original(executor, *args, **kwargs)
 

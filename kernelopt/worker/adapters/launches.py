@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FrameType, ModuleType
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import torch
 import triton
@@ -69,6 +69,19 @@ def pinned(pins: Pins, every_config: bool = False) -> contextlib.AbstractContext
     return _wrapped_run(Autotuner, run)
 
 
+@contextlib.contextmanager
+def refused() -> Iterator[None]:
+    """For imports. Each of a worker's many processes would repeat a launch there, and most of them cannot."""
+
+    def refuse(original: Callable[..., Any], kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NoReturn:
+        raise RuntimeError(
+            'a kernel is launched while the file is imported; move that code under `if __name__ == "__main__":`'
+        )
+
+    with _wrapped_run(Autotuner, refuse), _wrapped_run(JITFunction, refuse), _wrapped_run(InterpretedFunction, refuse):
+        yield
+
+
 class Watch(contextlib.ExitStack):
     """Records launches. With `pins` None, autotuners tune as they always do, and their trials are left out."""
 
@@ -78,6 +91,7 @@ class Watch(contextlib.ExitStack):
         pins: Pins | None,
         every_config: bool = False,
         skip: bool = False,
+        keep_arguments: bool = False,
         step_limit: int | None = None,
         stamp: Callable[[], Any] | None = None,
         options: dict[str, Any] | None = None,
@@ -86,6 +100,7 @@ class Watch(contextlib.ExitStack):
         self._place, self._pins, self._every_config = place, pins, every_config
         self._skip, self._step_limit, self._stamp, self._options = skip, step_limit, stamp, options or {}
         self._stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
+        self._keep_arguments = keep_arguments
         self._tuners: list[Any] = []
         self.seen: list[Seen] = []
 
@@ -96,6 +111,7 @@ class Watch(contextlib.ExitStack):
         self.enter_context(_wrapped_run(JITFunction, self._launch))
         self.enter_context(_wrapped_run(InterpretedFunction, self._launch))
         interpreter.limit_steps(self._step_limit)
+        self.callback(interpreter.limit_steps, None)
         return self
 
     def _autotuned(
@@ -121,11 +137,12 @@ class Watch(contextlib.ExitStack):
         if self._skip:
             return None
         if isinstance(function, InterpretedFunction):
-            interpreter.begin_launch(seen.launch.grid, [args, passed])
+            interpreter.require_affordable(seen.launch.grid)
         start = self._stamp() if self._stamp else None
         seen.compiled = original(function, *args, **kwargs)
         seen.stamps = (start, self._stamp()) if self._stamp else ()
-        seen.args, seen.kwargs = (), {}  # its tensors should not outlive the call
+        if not self._keep_arguments:  # its tensors should not outlive the call
+            seen.args, seen.kwargs = (), {}
         return seen.compiled
 
     def _describe(self, function: Any, args: tuple[Any, ...], passed: dict[str, Any], grid: Any) -> Launch:

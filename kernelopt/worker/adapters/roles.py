@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import triton
@@ -13,7 +13,14 @@ from kernelopt.worker.adapters import interpreter
 from kernelopt.worker.guards import Interceptor
 
 # What torch says when asked for a GPU that it does not have.
-NO_CUDA = ("not compiled with CUDA", "No CUDA GPUs", "no NVIDIA driver", "dummy base class", "requires CUDA support")
+NO_CUDA = (
+    "not compiled with CUDA",
+    "No CUDA GPUs",
+    "no NVIDIA driver",
+    "dummy base class",
+    "requires CUDA support",
+    "CUDA generator",
+)
 
 _role, _has_gpu = "gpu", True
 
@@ -38,7 +45,7 @@ class _CompilerDriver:
         return self._target
 
     def get_active_torch_device(self) -> torch.device:
-        return torch.device("cuda", 0)
+        return torch.device("cuda", 0) if _has_gpu else torch.device("cpu")
 
     def __getattr__(self, name: str) -> Any:
         if not _has_gpu:
@@ -70,6 +77,10 @@ class _NoDevice(contextlib.nullcontext[None]):
         super().__init__()
 
 
+def _no_properties(device: object = None) -> NoReturn:
+    raise NeedsGpu("it asks for the GPU's properties")
+
+
 def assume(role: str, arch: int, has_gpu: bool) -> None:
     global _role, _has_gpu
     _role, _has_gpu = role, has_gpu
@@ -84,6 +95,7 @@ def assume(role: str, arch: int, has_gpu: bool) -> None:
         triton_key()  # hashes all of Triton, once; better now than in the first compilation
     if not has_gpu:
         vars(torch.cuda).update(device=_NoDevice, synchronize=lambda device=None: None, _lazy_init=lambda: None)
+        vars(torch.cuda).update(get_device_properties=_no_properties, get_device_capability=lambda *_: divmod(arch, 10))
 
 
 def surroundings() -> contextlib.AbstractContextManager[Any]:
@@ -92,10 +104,12 @@ def surroundings() -> contextlib.AbstractContextManager[Any]:
 
 
 def classify(error: BaseException | None) -> str:
-    """ "too large" for the interpreter's step limit, "needs GPU" where nothing else would do, or "error"."""
+    """The kind of a fault: "error", unless it is the machine or the interpreter that falls short."""
     while error is not None:
         if isinstance(error, interpreter.TooLarge):
             return "too large"
+        if isinstance(error, torch.OutOfMemoryError):
+            return "out of memory"
         unsupported = _role == "interpreter" and isinstance(error, NotImplementedError)
         if not _has_gpu and (unsupported or isinstance(error, NeedsGpu) or any(text in str(error) for text in NO_CUDA)):
             return "needs GPU"

@@ -8,7 +8,7 @@ from typing import Any
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Edit, Launch
 from kernelopt.worker.judge.inputs import Inputs
-from kernelopt.worker.judge.runners import Fault, Runner
+from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
 from kernelopt.worker.judge.session import Session, pins_of
 from kernelopt.worker.tensors import same_memory, storage_id, tensors_in
 
@@ -35,10 +35,11 @@ class Known:
     launcher_ms: float
 
 
-def blame(error: Fault, inputs: Inputs) -> KernelOptError:
-    if error.kind == "needs GPU":
-        return KernelOptError(f"this workload cannot run without a GPU: {error}")
-    return KernelOptError(f"the baseline fails on its own workload ({inputs}): {error}")
+def blame(session: Session, error: Fault, inputs: Inputs) -> KernelOptError:
+    if error.kind in NOT_ITS_FAULT:
+        return KernelOptError(f"the baseline was not run, as {NOT_ITS_FAULT[error.kind]}: {error}")
+    where = "" if session.gpu else ", run on CPU tensors since there is no GPU"
+    return KernelOptError(f"the baseline fails on its own workload ({inputs}){where}: {error}")
 
 
 def time_block(
@@ -80,7 +81,7 @@ def _study_call(session: Session, inputs: Inputs) -> Known:
             longer = dataclasses.replace(pace, repeats=3 * repeats, head_start_ms=3 * pace.head_start_ms)
             return Known(inputs, expected, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
     except Fault as error:
-        raise blame(error, inputs) from error
+        raise blame(session, error, inputs) from error
 
 
 def _overwritten(inputs: Inputs, observed: dict[str, Any]) -> list[int]:

@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from kernelopt.errors import KernelOptError
 from kernelopt.worker.adapters import roles
+from kernelopt.worker.guards import OTHER_POISON, POISON, holds_only
 from kernelopt.worker.judge import shapes
 from kernelopt.worker.judge.baseline import blame, study
+from kernelopt.worker.judge.comparison import paired
 from kernelopt.worker.judge.inputs import Inputs, Recipe
 from kernelopt.worker.judge.runners import Fault
 from kernelopt.worker.judge.session import Session, fresh_seed
@@ -15,6 +19,7 @@ from kernelopt.worker.tensors import leaves
 INTERPRETER_STEPS = 600
 INTERPRETER_ELEMENTS = 1 << 20
 INTERPRETER_CAPS = ((64, 128), (16, 128), (4, 128), (4, 16))  # for any axis, and for a last one
+SMALLER = "give a small one with --workload"
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,12 @@ def workload_case(session: Session, call: int) -> Case:
         except Fault as error:
             if error.kind != "too large":
                 if sizes and error.kind == "error":
-                    raise KernelOptError(f"the baseline fails on inputs shrunk for the interpreter: {error}") from error
-                raise blame(error, session.calls[call]) from error
+                    raise KernelOptError(
+                        f"the baseline fails on inputs shrunk for the interpreter ({error}); {SMALLER}"
+                    ) from error
+                raise blame(session, error, session.calls[call]) from error
             attempts.remove(sizes)
-    raise KernelOptError(
-        "the workload could not be shrunk enough for Triton's interpreter; give a smaller one with --workload"
-    )
+    raise KernelOptError(f"the workload could not be shrunk enough for Triton's interpreter; {SMALLER}")
 
 
 def fixed_sizes(session: Session) -> set[int]:
@@ -71,3 +76,17 @@ def shrinkings(session: Session, call: int) -> list[shapes.Sizes]:
 
 def observe_baseline(session: Session, inputs: Inputs, step_limit: int) -> Case:
     return Case(inputs, session.observe(session.baseline_runner, session.baseline, inputs, step_limit=step_limit))
+
+
+def excusing_unwritten(session: Session, case: Case, actual: dict[str, Any]) -> dict[str, Any]:
+    """For results on ordinary memory: what the baseline never writes, such as padding, is not the candidate's to match."""
+    pairs = paired(case.expected, actual)
+    poisoned = {name: found for name, (b, _) in pairs.items() if (found := holds_only(b, POISON)).any()}
+    if poisoned:
+        again = dict(
+            leaves(session.observe(session.baseline_runner, session.baseline, case.inputs, poison=OTHER_POISON))
+        )
+        for name, found in poisoned.items():
+            b, c = pairs[name]
+            c.copy_(torch.where(found & holds_only(again[name], OTHER_POISON), b, c))
+    return actual

@@ -84,7 +84,14 @@ class Comparison:
         self, inputs: Inputs, expected: dict[str, Any], actual: dict[str, Any], workload: bool = True
     ) -> None:
         """Raises Mismatch, or NoWideRun where only a wider run could tell and there is none."""
-        pairs = paired(expected, actual)
+        try:
+            with self._session.leased():
+                self._compare(inputs, paired(expected, actual), workload)
+        finally:
+            if self.arbiters and self._session.gpu:
+                torch.cuda.empty_cache()  # the float64 run's memory, which the runners may need
+
+    def _compare(self, inputs: Inputs, pairs: dict[str, tuple[torch.Tensor, torch.Tensor]], workload: bool) -> None:
         for name, before in leaves({"inputs": inputs.arguments}):
             if isinstance(before, torch.Tensor) and same_memory(before, pairs[name][0]):
                 _, after = pairs.pop(name)

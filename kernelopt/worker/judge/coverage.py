@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -30,10 +31,10 @@ def coverage(session: Session, call: int, workload: Case) -> Coverage:
     return session.once(f"coverage {call}", lambda: _cover(session, call, workload))
 
 
-def precompile(session: Session, runner: Runner, edit: Edit, inputs: Iterable[Inputs]) -> None:
+def precompile(session: Session, runner: Runner, edits: Iterable[Edit], inputs: Iterable[Inputs]) -> None:
     """Each shape may need a binary of its own. Faults are left for the real call to find."""
     builds = []
-    for each in inputs if session.gpu else ():
+    for edit, each in itertools.product(edits, inputs) if session.gpu else ():
         with contextlib.suppress(Fault):
             builds += session.trace(runner, edit, each).builds
     concurrent.futures.wait(builds)
@@ -82,7 +83,7 @@ def _cover(session: Session, call: int, workload: Case) -> Coverage:
     for variation in variations if session.gpu else ():
         with contextlib.suppress(Fault, StopIteration):
             for_compiling.append(next(_attempts(session, call, variation)))
-    precompile(session, session.baseline_runner, session.baseline, for_compiling)
+    precompile(session, session.baseline_runner, [session.baseline], for_compiling)
 
     covered, finite = Coverage([], []), _is_finite(workload.expected)
     for variation in variations:

@@ -104,6 +104,14 @@ def _resized(value: Any, sizes: dict[int, int]) -> Any:
     return map_leaves(lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf, value)
 
 
+def _cut(tensor: torch.Tensor, original: torch.Size | None, sizes: dict[int, int]) -> torch.Tensor:
+    """A tensor that was not resized where it was made, such as a loaded one, can at least be made smaller."""
+    wanted = [min(sizes.get(size, size), size) for size in tensor.shape]
+    if tensor.shape != original or wanted == list(original):
+        return tensor
+    return tensor.detach()[tuple(map(slice, wanted))].clone().requires_grad_(tensor.requires_grad)
+
+
 @contextlib.contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """A get_inputs() that sets its own seed gets ours mixed in, or every seed would test the same values."""
@@ -122,20 +130,25 @@ class Workload:
     def __init__(self, subject: Subject, programs: Programs, device: str) -> None:
         self._subject, self._programs, self._device = subject, programs, device
         self._made_on = device
-        self._element_counts: dict[int, list[int]] = {}
+        self._shapes: dict[int, list[torch.Size]] = {}  # of each call as the workload makes it
 
     def originals(self, seed: int) -> list[Inputs]:
         """Each call at its own size: with no GPU, hollow where it is large."""
         resize = _Resize({}, hollow=self._device == "cpu")
         calls = self._draw(seed, resize)
         for index, arguments in enumerate(calls):
-            self._element_counts[index] = [tensor.numel() for tensor in tensors_in(arguments)]
+            self._shapes[index] = [tensor.shape for tensor in tensors_in(arguments)]
         return [Inputs(Recipe(index, seed), self._pack(call), resize.hollowed) for index, call in enumerate(calls)]
 
     def make(self, recipe: Recipe) -> Inputs:
         arguments = self._draw(recipe.seed, _Resize(recipe.sizes, hollow=False))[recipe.call]
-        counts = zip(self._element_counts[recipe.call], tensors_in(arguments), strict=False)
-        sizes = {old: tensor.numel() for old, tensor in counts} | recipe.sizes
+        originals = iter(self._shapes[recipe.call])
+        arguments = map_leaves(
+            lambda leaf: _cut(leaf, next(originals, None), recipe.sizes) if isinstance(leaf, torch.Tensor) else leaf,
+            arguments,
+        )
+        pairs = zip(self._shapes[recipe.call], tensors_in(arguments), strict=False)
+        sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
         arguments = _resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
         if recipe.values is None:
             return Inputs(recipe, self._pack(arguments))
@@ -157,7 +170,7 @@ class Workload:
             with _seeded(seed), torch.device(self._made_on), resize:
                 calls = list(several()) if several else [single()]
         except Exception:
-            if self._made_on == "cpu" or self._element_counts:
+            if self._made_on == "cpu" or self._shapes:
                 raise
             self._made_on = "cpu"  # it may mix in numpy or a CPU generator; its tensors are moved afterwards
             return self._draw(seed, resize)
@@ -171,5 +184,5 @@ class Workload:
         return calls
 
     def _pack(self, arguments: Any) -> Packed:
-        packed = pack({"inputs": list(arguments), "init": self.init_arguments()})
+        packed = pack({"inputs": list(arguments), "init": self.init_arguments()}, records=False)
         return packed.copy(lambda storage: storage.to(self._device))

@@ -5,11 +5,12 @@ import functools
 
 import torch
 
+from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile
 from kernelopt.worker.judge.baseline import Known, blame, study
 from kernelopt.worker.judge.inputs import Inputs
-from kernelopt.worker.judge.runners import Fault
+from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault
 from kernelopt.worker.judge.session import Session
 from kernelopt.worker.tensors import storage_id, tensors_in
 from kernelopt.worker.timer import time_calls
@@ -44,9 +45,11 @@ def inspect(session: Session, edit: Edit) -> Inspection:
             traces = [session.trace(runner, edit, inputs, every_config=True) for inputs in session.calls]
         launches = tuple(launch for trace in traces for launch in trace.compiled())
     except Fault as error:
-        if error.kind == "needs GPU":
-            raise blame(error, session.calls[0]) from error
+        if error.kind in NOT_ITS_FAULT:
+            raise KernelOptError(f"{NOT_ITS_FAULT[error.kind]}: {error}") from error
         return Inspection(error=str(error))
+    for reason in filter(None, (trace.cut_short for trace in traces)):
+        raise KernelOptError(f"without a GPU the launcher cannot be followed past a use of a kernel's result: {reason}")
     names = {name for trace in traces for name in trace.torch_calls}
     return Inspection(launches, {name: sum(trace.torch_calls.get(name, 0) for trace in traces) for name in names})
 
@@ -55,7 +58,7 @@ def _compile_only(session: Session, inputs: Inputs) -> CallProfile:
     try:
         return CallProfile(str(inputs), tuple(session.trace(session.bench_runner, Edit(), inputs).compiled()))
     except Fault as error:
-        raise blame(error, inputs) from error
+        raise blame(session, error, inputs) from error
 
 
 def _timed_launches(session: Session, known: Known) -> tuple[Launch, ...]:
@@ -80,7 +83,7 @@ def _count_flops(session: Session, known: Known) -> int | None:
 
 def _bytes_moved(known: Known) -> int:
     """Each input read once and each output written once."""
-    tensors = tensors_in([known.expected["inputs"], known.expected["output"]])
+    tensors = tensors_in(known.expected)
     by_storage: dict[int, int] = {}
     for tensor in {(tensor.data_ptr(), tensor.shape, tensor.stride()): tensor for tensor in tensors}.values():
         total = by_storage.get(storage_id(tensor), 0) + tensor.nbytes

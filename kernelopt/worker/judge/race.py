@@ -2,12 +2,11 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from kernelopt.jobs.records import Edit, Finding, Laps, Race
 from kernelopt.worker.judge.baseline import Known, study, time_block
-from kernelopt.worker.judge.cases import Case, workload_case
-from kernelopt.worker.judge.checks import Ruling, judge_case
+from kernelopt.worker.judge.cases import workload_case
+from kernelopt.worker.judge.checks import Ruling, judge_unpoisoned
 from kernelopt.worker.judge.comparison import Comparison
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import Runner
@@ -29,9 +28,8 @@ def run_race(session: Session, edit: Edit) -> Race:
                     time_block(session, runner, version, known.inputs, known.pace, pinned=False)
                 case = workload_case(session, call)
                 laps.append(_alternate(session, sides, case.inputs, known))
-                forward: dict[str, Any] = {key: case.expected[key] for key in ("output", "inputs")}
                 try:
-                    judge_case(Comparison(session), Case(case.inputs, forward), lambda _: session.fetch(second))
+                    judge_unpoisoned(session, Comparison(session), case, lambda _: session.fetch(second))
                 except Ruling as ruling:
                     outputs = ruling.finding
     return Race(tuple(each[0] for each in laps), tuple(each[1] for each in laps), outputs)

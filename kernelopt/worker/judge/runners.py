@@ -22,6 +22,8 @@ from kernelopt.worker.nursery import Nursery
 LONGEST_REPLY = 64 << 20
 MEMORY_LIMIT_PAGES = os.sysconf("SC_PHYS_PAGES") * 3 // 4
 START_LIMIT_S = 120.0
+# The kinds of fault that say nothing against the code, so that its gate is skipped and not failed.
+NOT_ITS_FAULT = {"needs GPU": "it cannot run without a GPU", "out of memory": "the GPU ran out of memory"}
 Abandon = Callable[[], bool]  # whether to give up on what is under way
 
 

@@ -14,7 +14,7 @@ import torch
 
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Binary, Edit, Launch, Pins, Subject
-from kernelopt.worker.adapters import roles
+from kernelopt.worker.adapters import launches, roles
 from kernelopt.worker.guards import POISON
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge.inputs import Inputs, Workload
@@ -46,6 +46,7 @@ class Trace:
     launches: list[Launch]
     builds: list[Future[Binary]]
     torch_calls: dict[str, int]
+    cut_short: str | None  # why there may be more launches than these
 
     def compiled(self) -> list[Launch]:
         pairs = zip(self.launches, self.builds, strict=True)
@@ -78,7 +79,7 @@ class Session:
             self.compilers.prestart()
         roles.assume(role, arch, self.gpu)
         self._mailbox = Mailbox(self.device)
-        self.programs = Programs(subject, host.files)
+        self.programs = Programs(subject, host.files, launches.refused)
         self.workload = Workload(subject, self.programs, self.device)
 
         before = set(sys.modules)
@@ -160,6 +161,7 @@ class Session:
             [decode(Launch, launch) for launch, _ in found["launches"]],
             [self.compilers.submit(edit, order, runner.timeout_s, abandon) for _, order in found["launches"]],
             found["torch_calls"],
+            found["cut_short"],
         )
 
     def call(
@@ -173,8 +175,8 @@ class Session:
     ) -> list[Launch]:
         with self.leased():
             self.stage(runner, inputs)
-            launches = runner.ask("call", edit=edit, poison=poison, autotune=autotune, step_limit=step_limit)
-        return [decode(Launch, launch) for launch in launches]
+            made = runner.ask("call", edit=edit, poison=poison, autotune=autotune, step_limit=step_limit)
+        return [decode(Launch, launch) for launch in made]
 
     def fetch(self, runner: Runner) -> dict[str, Any]:
         """The outputs, the inputs and any gradients, as the runner's last call left them."""

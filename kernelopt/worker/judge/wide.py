@@ -20,6 +20,7 @@ NARROW = (torch.float16, torch.bfloat16, torch.float32)
 PROBES = 2
 # A wider run that is this far from the baseline computes something else, and would make any candidate look good.
 AGREEMENT = 0.05
+NUDGES = 1000  # the error, in nudges of the inputs, that a baseline may have beside that
 
 
 class NoWideRun(Exception):
@@ -63,9 +64,9 @@ def exact_results(session: Session, inputs: Inputs, baseline: dict[str, torch.Te
     for method in _methods(session, list(baseline.values())):
         try:
             values = _run(session, method, inputs, None)
-            if (reason := _disagreement(baseline, values)) is None:
-                probes = [_run(session, method, inputs, _nudge(draw, keep_ties)) for draw in range(PROBES)]
-                return Exact(method.name, values, probes)
+            probes = [_run(session, method, inputs, _nudge(draw, keep_ties)) for draw in range(PROBES)]
+            if (reason := _disagreement(baseline, exact := Exact(method.name, values, probes))) is None:
+                return exact
         except Exception as error:
             reason = session.host.files.explain(error)
         reasons.append(f"{method.name}: {reason}")
@@ -81,12 +82,17 @@ def _methods(session: Session, results: list[torch.Tensor]) -> Iterator[_Method]
         yield _Method("the baseline in float32", torch.float32, {})
 
 
-def _disagreement(baseline: dict[str, torch.Tensor], wide: dict[str, torch.Tensor]) -> str | None:
+def _disagreement(baseline: dict[str, torch.Tensor], exact: Exact) -> str | None:
+    wide = exact.values
     for name, tensor in baseline.items():
         if name not in wide or wide[name].shape != tensor.shape:
             return f"it has no {name} of shape {list(tensor.shape)}"
         if tensor.is_floating_point():
             distance = relative_distance(tensor, wide[name]) - torch.finfo(tensor.dtype).eps
+            if distance > AGREEMENT:  # a sum that cancels is far from its exact value in any precision
+                distance -= NUDGES * max(
+                    relative_distance(tensor, tensor + (p[name] - wide[name])) for p in exact.probes
+                )
         else:
             distance = float((tensor != wide[name]).double().mean())
         if distance > AGREEMENT:
@@ -127,7 +133,10 @@ def _run(
 
     with roles.surroundings(), session.leased():
         observed = programs.run(method.overlay, run)
-    return {name: leaf.detach() for name, leaf in leaves(observed) if isinstance(leaf, torch.Tensor)}
+    numbers = {
+        name: torch.tensor(leaf, dtype=torch.float64) for name, leaf in leaves(observed) if isinstance(leaf, float)
+    }
+    return numbers | {name: leaf.detach() for name, leaf in leaves(observed) if isinstance(leaf, torch.Tensor)}
 
 
 @contextlib.contextmanager
