@@ -86,6 +86,7 @@ class Launch:
     side_stream: bool = False
     binary: Binary | None = None
     time_ms: float | None = None
+    itemsizes: dict[str, int] = field(default_factory=dict)  # of every tensor, by parameter
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,7 @@ class Watch(contextlib.ExitStack):
             itemsize=tensors[largest].element_size() if largest else 4,
             config=_settings(config) if config else None,
             side_stream=self._stream is not None and torch.cuda.current_stream() != self._stream,
+            itemsizes={name: tensor.element_size() for name, tensor in tensors.items()},
         )
 
 
