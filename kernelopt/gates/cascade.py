@@ -44,7 +44,7 @@ class Cascade:
                     finding = check()
                 except JobFailed as error:
                     finding = Finding("skipped", f"it could not be run: {error}")
-            gates.append(Gate(name, finding.status, finding.detail))
+            gates.append(Gate(name, finding.status, finding.detail, finding.counterexample, finding.coverage))
         return Verdict(tuple(gates), speeds[0])
 
     def _static(self, edit: Edit) -> Finding:
@@ -52,7 +52,7 @@ class Cascade:
             return Finding("failed", fault)
         subject = self._target.subject
         arch = self._profile.machine.arch or subject.arch
-        return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch)
+        return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch, subject.terms)
 
     @functools.cached_property
     def _baseline(self) -> Inspection:

@@ -1,12 +1,12 @@
 """Gate 1: what can be told without running the candidate's kernels. What the baseline already does is allowed."""
 
-from kernelopt.jobs.records import VENDOR_CALLS, Binary, Finding, Inspection, Launch
+from kernelopt.jobs.records import VENDOR_CALLS, Binary, Finding, Inspection, Launch, Terms
 
 MANTISSA_BITS = {"f64": 52, "f32": 23, "tf32x3": 21, "bf16x6": 21, "bf16x3": 15, "tf32": 10, "f16": 10, "bf16": 7}
 FP8_MANTISSA_BITS = 3
 
 
-def judge_static(baseline: Inspection, candidate: Inspection, arch: int) -> Finding:
+def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: Terms) -> Finding:
     if baseline.error:
         return Finding("skipped", f"the baseline could not be inspected: {baseline.error}")
     if candidate.error:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kernelopt.jobs.records import Status
+from kernelopt.jobs.records import Counterexample, Coverage, Status
 
 NAMES = ("static", "correctness", "model", "performance")
 
@@ -12,6 +12,8 @@ class Gate:
     name: str
     status: Status
     detail: str
+    counterexample: Counterexample | None = None
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True)

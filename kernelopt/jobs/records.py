@@ -18,6 +18,15 @@ VENDOR_CALLS = frozenset(
 
 
 @dataclass(frozen=True)
+class Terms:
+    """What the user concedes to a candidate."""
+
+    assume: tuple[str, ...] = ()  # Python conditions on the entry's arguments, which narrow the domain
+    lower_precision: bool = False
+    replace_library_calls: bool = False
+
+
+@dataclass(frozen=True)
 class Subject:
     """A target as a worker sees it."""
 
@@ -31,6 +40,9 @@ class Subject:
     timeout_s: float  # for one call or one compilation
     promoted: Files = field(default_factory=dict)  # the baseline with its float types made float64
     counting: Files = field(default_factory=dict)  # the baseline with a counter of tl.dot's operations
+    seed: int = 0  # every input's seed follows from it, so it repeats a verdict
+    terms: Terms = Terms()
+    memory_gb: float | None = None  # of host memory, for one runner; None for three quarters of the machine's
 
 
 @dataclass(frozen=True)
@@ -158,9 +170,42 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Counterexample:
+    """An input on which a candidate fails. It has an element where a value is wrong, and a line where code is."""
+
+    inputs: str
+    variation: str | None = None
+    element: str | None = None
+    expected: str | None = None
+    actual: str | None = None
+    exact: str | None = None  # the wider run's value
+    path: str | None = None  # in the snapshot
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Unverified:
+    """A changed statement that no input reached, or a changed loop that none took round twice."""
+
+    path: str  # in the snapshot
+    line: int  # of the candidate
+    reason: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    covered: tuple[str, ...] = ()
+    not_covered: tuple[str, ...] = ()  # each with its reason
+    unverified: tuple[Unverified, ...] = ()
+    baseline_faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Finding:
     status: Status
     detail: str
+    counterexample: Counterexample | None = None
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True)

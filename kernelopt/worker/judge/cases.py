@@ -79,7 +79,7 @@ def observe_baseline(session: Session, inputs: Inputs, step_limit: int) -> Case:
 
 
 def excusing_unwritten(session: Session, case: Case, actual: dict[str, Any]) -> dict[str, Any]:
-    """For results on ordinary memory: what the baseline never writes, such as padding, is not the candidate's to match."""
+    """On ordinary memory, what the baseline never writes, such as padding, is not the candidate's to match."""
     pairs = paired(case.expected, actual)
     poisoned = {name: found for name, (b, _) in pairs.items() if (found := holds_only(b, POISON)).any()}
     if poisoned:
