@@ -1,17 +1,21 @@
 """Settings, from flags or the editor, then [tool.kernelopt] in pyproject.toml, then defaults."""
 
+import ast
 import math
 import re
+import secrets
 import sys
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Terms
 
-# A repository must not be able to choose what program runs, so `python` is not among these.
-PROJECT_KEYS = ("budget", "timeout", "arch")
+# A repository must not be able to choose what code runs, or to make the gates easier to pass.
+PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
+SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
 
@@ -23,6 +27,19 @@ class Settings:
     timeout: float = 120.0
     arch: int = 90
     python: str = sys.executable
+    seed: int = field(default_factory=lambda: secrets.randbelow(SEEDS))
+    assume: tuple[str, ...] = ()
+    lower_precision: bool = False
+    replace_library_calls: bool = False
+    memory_gb: float | None = None
+    test_command: str | None = None
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.assume, self.lower_precision, self.replace_library_calls)
+
+
+USER_KEYS = tuple(each.name for each in fields(Settings) if each.name != "root")
 
 
 def project_root(start: Path) -> Path:
@@ -37,10 +54,16 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
     default = Settings(root)
     return Settings(
         root,
-        _seconds("budget", values.get("budget", default.budget)),
-        _seconds("timeout", values.get("timeout", default.timeout)),
+        _positive("budget", values.get("budget", default.budget), "seconds"),
+        _positive("timeout", values.get("timeout", default.timeout), "seconds"),
         _arch(values.get("arch", default.arch)),
         str(values.get("python", default.python)),
+        _seed(values.get("seed", default.seed)),
+        _conditions(values.get("assume", default.assume)),
+        _switch("lower_precision", values.get("lower_precision", default.lower_precision)),
+        _switch("replace_library_calls", values.get("replace_library_calls", default.replace_library_calls)),
+        _positive("memory limit", values["memory_gb"], "GB") if "memory_gb" in values else None,
+        _command(values["test_command"]) if "test_command" in values else None,
     )
 
 
@@ -56,10 +79,40 @@ def _project_values(path: Path) -> dict[str, object]:
     return table
 
 
-def _seconds(name: str, value: object) -> float:
+def _positive(name: str, value: object, unit: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise KernelOptError(f"the {name} must be a positive number of seconds, not {value!r}")
+        raise KernelOptError(f"the {name} must be a positive number of {unit}, not {value!r}")
     return float(value)
+
+
+def _seed(value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < SEEDS:
+        raise KernelOptError(f"the seed must be a whole number from 0 to {SEEDS - 1}, not {value!r}")
+    return value
+
+
+def _switch(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise KernelOptError(f"{name} must be true or false, not {value!r}")
+    return value
+
+
+def _conditions(value: object) -> tuple[str, ...]:
+    conditions = tuple(str(each).strip() for each in (value if isinstance(value, list | tuple) else [value]))
+    for condition in conditions:
+        try:
+            compile(ast.parse(condition, mode="eval"), "the condition", "eval")
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise KernelOptError(
+                f"cannot assume {condition!r}: it is not a Python expression, such as `x.shape[-1] % 128 == 0`"
+            ) from error
+    return conditions
+
+
+def _command(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise KernelOptError(f"the test command must be a shell command, such as `pytest tests`, not {value!r}")
+    return value
 
 
 def _arch(value: object) -> int:

@@ -16,7 +16,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
-from kernelopt.settings import Settings, load_settings, project_root
+from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.store.index import Store
 from kernelopt.targets.base import Request
 from kernelopt.targets.snapshot import write
@@ -32,7 +32,7 @@ class Answer:
 
 
 def _settings(args: argparse.Namespace) -> Settings:
-    chosen = {name: getattr(args, name, None) for name in ("budget", "timeout", "arch", "python")}
+    chosen = {name: getattr(args, name, None) for name in USER_KEYS}
     return load_settings(project_root(Path.cwd()), chosen)
 
 
@@ -78,12 +78,14 @@ def _profile(args: argparse.Namespace, control: Control) -> Answer:
 
 
 def _verify(args: argparse.Namespace, control: Control) -> Answer:
-    verdict = verify(_request(args), Path(args.candidate), _settings(args), control)
+    settings = _settings(args)
+    verdict = verify(_request(args), Path(args.candidate), settings, control)
     document = {
         "verdict": "accept" if verdict.correct else "reject",
         "gates": encode(verdict.gates),
         "speedup": verdict.speed.speedup if verdict.speed else None,
         "timing": encode(verdict.speed),
+        "seed": settings.seed,
     }
     return Answer(document, report.verdict(verdict), 0 if verdict.correct else 1)
 

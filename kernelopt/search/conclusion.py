@@ -61,6 +61,8 @@ def conclude(target: Target, journal: Journal, winner: int | None, end: Done | P
         files=files,
         machine=profile.machine,
         seconds=round(seconds, 1),
+        seed=target.subject.seed,
+        terms=target.subject.terms,
     )
 
 

@@ -1,10 +1,10 @@
 """What a run comes to. Its fields are the JSON of `kernelopt optimize`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelopt.gates.verdict import Gate, Speed
-from kernelopt.jobs.records import Files, Machine
+from kernelopt.jobs.records import Files, Machine, Terms
 
 Outcome = Literal["optimized", "kept", "unmeasured", "waiting"]
 
@@ -41,6 +41,8 @@ class Result:
     files: Files  # the changed files, by their hash in the run's folder
     machine: Machine
     seconds: float
+    seed: int = 0
+    terms: Terms = field(default_factory=Terms)
 
     @property
     def headline(self) -> str:

@@ -6,7 +6,7 @@ from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module
 
 # A candidate is given its inputs, and is not its own reference.
-WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference")
+WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference", "domain")
 
 
 def public_functions(module: Module) -> set[str]:

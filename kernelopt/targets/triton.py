@@ -102,6 +102,9 @@ def load_triton_target(request: Request, settings: Settings) -> TritonTarget:
         settings.timeout,
         promoted=variant(instrument.promoted(module)),
         counting=variant(instrument.counting(module)),
+        seed=settings.seed,
+        terms=settings.terms,
+        memory_gb=settings.memory_gb,
     )
     label = f"{module.name}::{name}" if name else module.name
     return TritonTarget(label, snapshot, subject, blobs, module, (name,) if name and name in kernels else kernels)

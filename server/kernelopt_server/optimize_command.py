@@ -10,7 +10,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 from kernelopt.commands.optimize import optimize
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs.codec import encode
-from kernelopt.settings import Settings, load_settings, project_root
+from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.targets.base import Region, Request
 from kernelopt_server import diagnostics
 from kernelopt_server.progress import reporting
@@ -73,7 +73,7 @@ def _settings(server: Server, file: Path) -> Settings:
     around = max(
         (folder for folder in folders if file.is_relative_to(folder)), key=lambda f: len(f.parts), default=None
     )
-    chosen = {name: server.options.get(name) for name in ("budget", "timeout", "arch", "python")}
+    chosen = {name: server.options.get(name) for name in USER_KEYS}
     return load_settings(
         project_root(around or file.parent), chosen | ({"python": server.python} if server.python else {})
     )
