@@ -6,7 +6,7 @@ from kernelopt.source.kernels import find_launches
 from kernelopt.tuner.render import render
 from kernelopt.tuner.site import Site
 from kernelopt.tuner.space import families
-from sites import space
+from sites import new_lines, space
 from support import IMPORTS, changed, example
 
 # Constexpr branches, a helper, a store of one value a row, pointers that move, and tabs.
@@ -47,6 +47,16 @@ def get_inputs():
 ELEMENTWISE = changed(
     GATED, "\tnorm = tl.sqrt(tl.sum(x * x))\n\ttl.store(norm_ptr + row, norm)\n", "\tnorm = 2\n"
 ).replace("out, norm, block", "out, block")
+# The same kernel in other words, with a cast that only one flag makes.
+RESPELLED = GATED
+for old, new in [
+    ("tl.sum(x * x)", "tl.sum(x * x, axis=-1)"),
+    ("(len(x),)", "(len(x), 1, 1)"),
+    ("tl.arange(0, BLOCK)", "tl.arange(0, BLOCK).to(tl.int64)\n\ttl.assume(n_cols > 0)\n\ttl.static_assert(BLOCK > 0)"),
+    ("BLOCK: tl.constexpr", "BLOCK: tl.constexpr = (4096)"),
+    ("silu(x)\n", "silu(x.to(tl.float32))\n"),
+]:
+    RESPELLED = changed(RESPELLED, old, new)
 SMALL_MATMUL = example("matmul").replace("8192, 4096,", "200, 48,").replace("4096, 14336,", "48, 330,")
 SMALL_ATTENTION = changed(example("attention"), "1, 32, 4096, 128", "1, 3, 150, 32")
 
@@ -71,6 +81,11 @@ def with_old_launch(text, entry):
         ),
         (changed(example("softmax"), "32000", "5003"), "softmax", {"looped": [{"looped": 1024, "aligned": 1}]}),
         (GATED, "gated", {"rows": [{"rows": 2}], "looped": [{"looped": 1024}], "two_blocks": [{"two_blocks": 8}]}),
+        (
+            RESPELLED,
+            "gated",
+            {"rows": [{"rows": 2}], "looped": [{"looped": 1024}], "two_blocks": [{"two_blocks": 8}]},
+        ),
         (ELEMENTWISE, "gated", {"split": [{"split": 512}]}),
         (example("column_sum"), "column_sum", {"as written": [{"BLOCK_M": 256, "BLOCK_N": 32, "pipelined": 4}]}),
         (example("transpose"), "transpose", {"as written": [{"BLOCK_M": 64, "BLOCK_N": 128, "tile_order": 4}]}),
@@ -86,6 +101,7 @@ def with_old_launch(text, entry):
         "layer_norm",
         "odd_softmax",
         "gated",
+        "respelled",
         "elementwise",
         "column_sum",
         "transpose",
@@ -97,7 +113,8 @@ def test_a_rewrite_passes_the_gates_and_other_launches_keep_working(project, tex
     with project.bench(with_old_launch(text, entry)) as bench:
         module = bench.target.module
         assert len(find_launches(module)) == 2
-        found = {family.name: family for family in families(Site(module, 0, bench.profile.launches[0]), rewrite=True)}
+        site = Site(module, 0, bench.profile.launches[0])
+        found = {family.name: family for family in families(site, rewrite=True, warn=pytest.fail)}
         for name, each in points.items():
             for point in each:
                 assert all(setting in found[name].knobs[knob] for knob, setting in point.items())
@@ -123,6 +140,11 @@ def layouts(text):
         ("cols < n_cols, 0.0", "None", set()),
         ("tl.store(norm_ptr + row, norm)", "tl.atomic_add(norm_ptr, norm)", set()),
         ("tl.sum(x * x)", "tl.max(x, 0, return_indices=True)", set()),
+        ("\tnorm = ", "\ttl.assume(row >= 0)\n\tnorm = ", {"looped", "two_blocks"}),
+        ("\tnorm = ", "\ttl.assume(n_cols <= BLOCK)\n\tnorm = ", set()),
+        ("(len(x),)", "(len(x), 2)", set()),
+        ("(len(x),)", "(rows := len(x),)", set()),
+        ("@triton.jit\ndef gated_", '@triton.heuristics({"BLOCK": pick})\n@triton.jit\ndef gated_', set()),
         # A loop would read the row again after it has moved, or after it has been overwritten.
         ("\tnorm = ", "\tx_ptr += 1\n\tnorm = ", {"rows", "two_blocks"}),
         (
@@ -134,6 +156,27 @@ def layouts(text):
 )
 def test_layouts_stay_away_from_what_they_would_break(old, new, left):
     assert layouts(changed(GATED, old, new)) == left
+
+
+WIDEST = "tl.float64 if x_ptr.dtype.element_ty == tl.float64 else tl.float32"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "dtype"),
+    [
+        ("tl.sum(x * x)", "tl.sum(x.to(tl.float32))", "tl.float32"),
+        ("tl.sum(x * x)", "tl.sum(x.to(tl.float64))", "tl.float64"),
+        ("x = silu(x)", "x = x.to(tl.float32)", WIDEST),
+        ("tl.sum(x * x)", "tl.sum(x.to(tl.float32) * x)", WIDEST),
+        ("x = silu(x)", "x += tl.load(extra_ptr + cols, cols < n_cols)", None),
+        ("tl.sum(x * x)", "tl.sum((x > 0).to(tl.int32))", None),
+    ],
+)
+def test_a_loops_accumulator_is_wide_enough_under_every_flag(old, new, dtype):
+    text = changed(changed(GATED, old, new), "BLOCK: tl.constexpr", "BLOCK: tl.constexpr, extra_ptr=None")
+    looped = space(text, n_cols=2500, BLOCK=4096).get("looped")
+    starts = [line for line in new_lines(looped) if "tl.zeros" in line] if looped else []
+    assert [line.partition("[BLOCK], ")[2][:-1] for line in starts] == ([dtype] if dtype else [])
 
 
 def refinements(text, **seen):

@@ -3,6 +3,7 @@
 import ast
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
@@ -47,6 +48,11 @@ def spliced(text: str, splices: Iterable[Splice], offset: int = 0) -> str:
         pieces += [text[done : splice.start - offset], splice.text]
         done = splice.stop - offset
     return "".join([*pieces, text[done:]])
+
+
+def _without_comments(text: str) -> str:
+    """Of text that has no strings. What is left keeps its place."""
+    return re.sub(r"#.*", lambda comment: " " * len(comment[0]), text)
 
 
 class Module:
@@ -128,9 +134,13 @@ class Module:
         place = self.start(node)
         return Splice(place, place, "".join(f"{line}\n{self.indent(node)}" for line in lines))
 
-    def append_item(self, last: Located, items: Iterable[str]) -> Splice:
-        """More arguments, parameters or list elements after `last`, each on its own line if `last` is."""
+    def append_item(self, last: Located, close: int, items: Iterable[str]) -> Splice:
+        """More items after `last`, in brackets that close at `close`; each on its own line if `last` is."""
         stop = self.stop(last)
+        rest = _without_comments(self.text[stop:close])
+        if ")" in rest:
+            # The last item is in brackets of its own, which the syntax tree leaves out.
+            return Splice(close, close, f"{'' if rest.rstrip().endswith(',') else ','} {', '.join(items)}")
         line_end = self.offset((last.end_lineno or last.lineno) + 1)
         if self.starts_its_line(last) and self.text[stop:line_end].split("#")[0].strip() == ",":
             return Splice(line_end, line_end, "".join(f"{self.indent(last)}{item},\n" for item in items))
@@ -139,13 +149,16 @@ class Module:
 
     def append_arguments(self, call: ast.Call, items: Iterable[str]) -> Splice:
         arguments: list[Located] = [*call.args, *call.keywords]
-        last = max(arguments, key=self.stop)
-        close = self.stop(call) - 1
-        if ")" in "".join(line.split("#")[0] for line in self.text[self.stop(last) : close].split("\n")):
-            # The last argument is in brackets of its own, which the syntax tree leaves out.
-            comma = "" if self.text[:close].rstrip().endswith(",") else ","
-            return Splice(close, close, f"{comma} {', '.join(items)}")
-        return self.append_item(last, items)
+        return self.append_item(max(arguments, key=self.stop), self.stop(call) - 1, items)
+
+    def append_parameters(self, function: ast.FunctionDef, items: Iterable[str]) -> Splice:
+        """For a function whose parameters end with a plain one."""
+        last = function.args.args[-1]
+        end = function.args.defaults[-1] if function.args.defaults else last
+        whole = ast.arg(last.arg, lineno=last.lineno, col_offset=last.col_offset)
+        whole.end_lineno, whole.end_col_offset = end.end_lineno, end.end_col_offset
+        rest = _without_comments(self.text[self.stop(end) : self.start(function.returns or function.body[0])])
+        return self.append_item(whole, self.stop(end) + re.split(r":|->", rest)[0].rindex(")"), items)
 
     def edited(self, splices: Iterable[Splice]) -> "Module":
         return Module(spliced(self.text, splices), self.name)

@@ -1,63 +1,72 @@
 """Adds a config to a kernel's @triton.autotune list. The old ones stay, for the shapes that were not timed."""
 
 import ast
+import enum
+import functools
 import json
 from collections.abc import Mapping
 
 from kernelopt.jobs.records import Scalar
-from kernelopt.source.kernels import call_argument
-from kernelopt.source.module import Splice, names_in, stored_names, walk
+from kernelopt.source.module import Splice
+from kernelopt.tuner.arguments import OPTIONS
+from kernelopt.tuner.config_list import least_length, open_list
+from kernelopt.tuner.pointers import has_side_effects
 from kernelopt.tuner.site import Site
 
-OPTIONS = ("num_warps", "num_stages")
+# What triton.Config takes after its dict, num_warps and num_stages.
+LATER_OPTIONS = ("num_ctas", "maxnreg")
 
 
-def _config_list(site: Site) -> ast.expr | None:
-    return call_argument(site.kernel.autotune, 0, "configs") if site.kernel.autotune else None
+class Placement(enum.Enum):
+    AMONG_SEVERAL = enum.auto()
+    BESIDE_THE_ONLY = enum.auto()
+    IN_PLACE_OF_THE_ONLY = enum.auto()
 
 
-def takes_new_configs(site: Site) -> bool:
-    """Not if the list depends on a condition or comes from elsewhere: what it leaves out may miscompile."""
-    configs, module = _config_list(site), site.module
-    if configs is None or not module.spelling("triton"):
-        return False
-    sources: list[ast.AST] = [configs]
-    for source in sources:  # it grows as it is read
-        names = names_in(source) - set(stored_names(source))
-        if any(not module.imports.get(name, "triton").startswith(("triton", "itertools")) for name in names):
-            return False
-        sources += [node for node in module.tree.body if node not in sources and _defines(node, names)]
-    return not any(
-        isinstance(node, ast.If | ast.IfExp | ast.Try | ast.BoolOp)
-        or (isinstance(node, ast.comprehension) and node.ifs)
-        or (isinstance(node, ast.keyword) and node.arg == "pre_hook")
-        for source in sources
-        for node in ast.walk(source)
-    )
+@functools.lru_cache(maxsize=64)
+def placement(site: Site) -> Placement | None:
+    """Where a new config goes; None if nowhere.
+
+    A second config starts real autotuning, which repeats a kernel's side effects and slows its first call. That is
+    worth it with tl.dot, where the old config then serves the dtypes for which the new one is too large.
+    """
+    configs = open_list(site)
+    if configs is None:
+        return None
+    if least_length(site.module, configs) > 1:
+        return Placement.AMONG_SEVERAL
+    repeatable, replaceable = not has_side_effects(site), _only_config(site, configs) is not None
+    if repeatable and (site.uses("dot", "dot_scaled") or not replaceable):
+        return Placement.BESIDE_THE_ONLY if least_length(site.module, configs) else Placement.AMONG_SEVERAL
+    return Placement.IN_PLACE_OF_THE_ONLY if replaceable else None
 
 
-def _defines(statement: ast.stmt, names: set[str]) -> bool:
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return statement.name in names
-    changed = {
-        call.func.value.id
-        for call in walk(statement, ast.Call)
-        if isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Name)
-    }
-    return bool(names & set(stored_names(statement))) or bool(names & changed - {"triton", "tl"})
+def _only_config(site: Site, configs: ast.expr) -> ast.Call | None:
+    """A lone `triton.Config(...)` that shows all of its options."""
+    match configs:
+        case ast.List(elts=[ast.Call() as call]) if site.module.origin(call.func) == "triton.Config":
+            hidden = any(isinstance(each, ast.Starred) for each in call.args) or not all(k.arg for k in call.keywords)
+            return None if hidden or len(call.args) > 3 + len(LATER_OPTIONS) else call
+    return None
 
 
-def add_config(site: Site, config: Mapping[str, Scalar]) -> list[Splice]:
-    module, configs = site.module, _config_list(site)
+def add_config(site: Site, config: Mapping[str, Scalar], where: Placement | None) -> list[Splice]:
+    module, configs = site.module, open_list(site)
     assert configs is not None
+    only = _only_config(site, configs)
     values = ", ".join(f"{json.dumps(name)}: {value!r}" for name, value in config.items() if name not in OPTIONS)
-    options = ", ".join(f"{name}={config[name]}" for name in OPTIONS)
-    text = f"{module.spelling('triton')}.Config({{{values}}}, {options})"
-    if isinstance(configs, ast.List) and configs.elts:
-        # A second config would start real autotuning, which repeats a kernel's side effects.
-        single = len(configs.elts) == 1 and not isinstance(configs.elts[0], ast.Starred)
-        return [module.replace(configs.elts[0], text) if single else module.append_item(configs.elts[-1], [text])]
+    options = [*(f"{name}={config[name]}" for name in OPTIONS), *(_other_options(site, only) if only else [])]
+    text = f"{module.spelling('triton')}.Config({{{values}}}, {', '.join(options)})"
+    if only and where is Placement.IN_PLACE_OF_THE_ONLY:
+        return [module.replace(only, text)]
     start, stop = module.start(configs), module.stop(configs)
+    if isinstance(configs, ast.List) and configs.elts:
+        return [module.append_item(configs.elts[-1], stop - 1, [text])]
     if isinstance(configs, ast.ListComp):
         return [Splice(stop, stop, f" + [{text}]")]
     return [Splice(start, start, "[*"), Splice(stop, stop, f", {text}]")]
+
+
+def _other_options(site: Site, call: ast.Call) -> list[str]:
+    given = [*zip(LATER_OPTIONS, call.args[3:], strict=False), *((each.arg, each.value) for each in call.keywords)]
+    return [f"{name}={site.module.source(value)}" for name, value in given if name not in ("kwargs", *OPTIONS)]

@@ -7,43 +7,58 @@ from kernelopt.source.kernels import call_argument, language_call
 from kernelopt.source.module import Module, stored_names, walk
 
 MASK_POSITION = {"load": 1, "store": 2}
+INDEX_TYPES = ("triton.language.int32", "triton.language.int64")
+NodeTest = Callable[[ast.AST], bool]
 
 
 class Influence:
-    """All that depends on the nodes for which `is_source` holds."""
+    """All that depends on the nodes for which `is_source` holds.
 
-    def __init__(self, scope: ast.AST, is_source: Callable[[ast.AST], bool]) -> None:
-        self._is_source = is_source
+    Nothing passes through a node for which `stops` holds; nor, without `loops`, from a loop's range to its variable.
+    """
+
+    def __init__(
+        self, scope: ast.AST, is_source: NodeTest, stops: NodeTest = lambda _: False, loops: bool = True
+    ) -> None:
+        self._is_source, self._stops = is_source, stops
         self.names: set[str] = set()
-        pending = list(bindings(scope))
+        ranges = set() if loops else {loop.iter for loop in walk(scope, ast.For)}
+        pending = [binding for binding in bindings(scope) if binding[1] not in ranges]
         while reached := [binding for binding in pending if self.reaches(binding[1])]:
             self.names.update(name for names, _ in reached for name in names)
             pending = [binding for binding in pending if binding not in reached]
 
-    def reaches(self, node: ast.AST | None) -> bool:
-        return node is not None and any(
-            self._is_source(inner) or (isinstance(inner, ast.Name) and inner.id in self.names)
-            for inner in ast.walk(node)
-        )
+    def reaches(self, top: ast.AST | None) -> bool:
+        pending = [top] if top else []
+        for node in pending:  # it grows as it is read
+            if self._is_source(node):
+                return True
+            if not self._stops(node):
+                if isinstance(node, ast.Name) and node.id in self.names:
+                    return True
+                pending += ast.iter_child_nodes(node)
+        return False
 
 
-def bindings(scope: ast.AST) -> Iterator[tuple[list[str], ast.expr]]:
-    """Each assignment and loop, as the names that it binds and the expression that they come from."""
-    for node in walk(scope, ast.stmt):
+def bindings(scope: ast.AST) -> Iterator[tuple[list[str], ast.expr | ast.FunctionDef]]:
+    """Each assignment, loop and inner function, as the names that it binds and what they come from."""
+    for node in ast.walk(scope):
         if isinstance(node, ast.Assign):
             for target in node.targets:
-                if (
-                    isinstance(target, ast.Tuple)
-                    and isinstance(node.value, ast.Tuple)
-                    and len(target.elts) == len(node.value.elts)
-                ):
-                    yield from zip(map(stored_names, target.elts), node.value.elts, strict=True)
-                else:
-                    yield stored_names(target), node.value
-        elif isinstance(node, ast.AugAssign | ast.AnnAssign) and node.value:
+                yield from ((stored_names(part), value) for part, value in _paired(target, node.value))
+        elif isinstance(node, ast.AugAssign | ast.AnnAssign | ast.NamedExpr) and node.value:
             yield stored_names(node.target), node.value
         elif isinstance(node, ast.For):
             yield stored_names(node.target), node.iter
+        elif isinstance(node, ast.FunctionDef) and node is not scope:
+            yield [node.name], node
+
+
+def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple) and len(target.elts) == len(value.elts):
+        starred = any(isinstance(part, ast.Starred) for part in (*target.elts, *value.elts))
+        return [(target, value)] if starred else list(zip(target.elts, value.elts, strict=True))
+    return [(target, value)]
 
 
 def only_definition(scope: ast.AST, name: str) -> ast.expr | None:
@@ -52,12 +67,11 @@ def only_definition(scope: ast.AST, name: str) -> ast.expr | None:
     if name in parameters or stored_names(scope).count(name) != 1:
         return None
     for node in walk(scope, ast.stmt):
-        if isinstance(node, ast.Assign | ast.AnnAssign) and name in stored_names(node):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            unpacked = isinstance(target, ast.Tuple)
-            return next(
-                (v for names, v in bindings(node) if names == [name] and not (unpacked and v is node.value)), None
-            )
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                for part, value in _paired(target, node.value):
+                    if is_name(part, name):
+                        return value
     return None
 
 
@@ -86,13 +100,31 @@ def lane_extent(module: Module, node: ast.AST) -> str | None:
     return None
 
 
-def range_call(module: Module, loop: ast.For) -> ast.Call | None:
-    call = loop.iter
-    return (
-        call
-        if isinstance(call, ast.Call) and (is_name(call.func, "range") or language_call(module, call) == "range")
-        else None
-    )
+def cast_parts(module: Module, node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The value and the dtype of `x.to(dtype)` or `tl.cast(x, dtype)`."""
+    if not isinstance(node, ast.Call):
+        return None
+    if language_call(module, node) == "cast":
+        value, dtype = call_argument(node, 0, "input"), call_argument(node, 1, "dtype")
+    elif isinstance(node.func, ast.Attribute) and node.func.attr in ("to", "cast"):
+        value, dtype = node.func.value, call_argument(node, 0, "dtype")
+    else:
+        return None
+    return (value, dtype) if value and dtype else None
+
+
+def without_casts(module: Module, node: ast.expr) -> ast.expr:
+    """An index without the casts that keep its value."""
+    while (cast := cast_parts(module, node)) and module.origin(cast[1]) in INDEX_TYPES:
+        node = cast[0]
+    return node
+
+
+def range_call(module: Module, loop: ast.For, unrolled: bool = False) -> ast.Call | None:
+    """With `unrolled`, `tl.static_range` counts too."""
+    call, kinds = loop.iter, ("range", "static_range") if unrolled else ("range",)
+    is_range = isinstance(call, ast.Call) and (is_name(call.func, "range") or language_call(module, call) in kinds)
+    return call if is_range and isinstance(call, ast.Call) else None
 
 
 def accesses(module: Module, scope: ast.AST) -> Iterator[tuple[ast.Call, ast.expr | None, ast.expr | None]]:

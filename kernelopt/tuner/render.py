@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 from kernelopt.jobs.records import Pins
-from kernelopt.source.module import Splice, spliced
+from kernelopt.source.module import Module, Splice, spliced
 from kernelopt.source.wrapping import wrap_new_lines
-from kernelopt.tuner.autotune_edit import add_config
+from kernelopt.tuner.autotune_edit import add_config, placement
+from kernelopt.tuner.guards import conditions
 from kernelopt.tuner.launch_edit import LaunchChange, edit_launch
 from kernelopt.tuner.rewrites import LAYOUTS, REFINEMENTS
 from kernelopt.tuner.site import Site
-from kernelopt.tuner.space import Family, Point, conditions
+from kernelopt.tuner.space import Family, Point
 
 REWRITES = (*LAYOUTS, *REFINEMENTS)
 COMPLEXITY_OF_A_REWRITE = 3  # against 1 for a parameter
@@ -24,7 +25,7 @@ class Rendered:
 
 
 def render(family: Family, point: Point) -> Rendered | None:
-    """None where the point's rewrites do not combine."""
+    """None where the point's rewrites do not combine. Raises if the text would not parse."""
     site, original = family.site, family.site
     change, changes = LaunchChange(conditions=conditions(site)), []
     for rewrite in REWRITES:
@@ -42,7 +43,7 @@ def render(family: Family, point: Point) -> Rendered | None:
     splices, pins = [], {}
     if original.seen.config is not None:
         pins = {site.kernel.name: original.seen.config | values}
-        splices = add_config(site, pins[site.kernel.name]) if values else []
+        splices = add_config(site, pins[site.kernel.name], placement(original)) if values else []
     else:
         change = LaunchChange(values, {name: family.origin[name] for name in values}) | change
     if change.values:
@@ -51,7 +52,7 @@ def render(family: Family, point: Point) -> Rendered | None:
             return None
         splices += [_moved(splice, original, site) for splice in edit_launch(original, change, tiles)]
     text = wrap_new_lines(original.module.text, spliced(site.module.text, splices))
-    return Rendered(text, tuple(changes), pins, complexity + len(values))
+    return Rendered(Module(text, site.module.name).text, tuple(changes), pins, complexity + len(values))
 
 
 def _moved(splice: Splice, original: Site, rewritten: Site) -> Splice:

@@ -11,12 +11,23 @@ from dataclasses import dataclass
 
 from kernelopt.source.kernels import call_argument, language_call, language_calls
 from kernelopt.source.module import Splice, fresh_name, names_in, walk
-from kernelopt.tuner.flow import Influence, accesses, is_constant, is_name, lane_extent, only_definition, program_axis
+from kernelopt.tuner.arguments import binds_names, set_by_heuristics
+from kernelopt.tuner.flow import (
+    Influence,
+    accesses,
+    is_constant,
+    is_name,
+    lane_extent,
+    only_definition,
+    program_axis,
+    without_casts,
+)
 from kernelopt.tuner.site import Site
 
 ROW, LANE = "row", "lane"
 REDUCTIONS = {"sum": "total", "max": "peak", "min": "least"}  # each to a name for its result
 FLOAT_ONLY = ("exp", "exp2", "log", "log2", "sqrt", "rsqrt", "sqrt_rn", "sigmoid", "sin", "cos", "erf", "tanh")
+HINTS = ("assume", "static_assert")
 ELEMENTWISE = {
     *FLOAT_ONLY,
     "abs",
@@ -55,9 +66,11 @@ def analyse(site: Site) -> RowKernel | None:
     module, kernel = site.module, site.kernel
     aranges = language_calls(module, kernel.node, "arange")
     block = lane_extent(module, aranges[0]) if len(aranges) == 1 else None
-    if block is None or block not in kernel.constexprs or kernel.autotune or len(site.seen.grid) != 1:
+    if block is None or block not in kernel.constexprs or kernel.autotune or not _has_plain_launch(site):
         return None
-    if sum(is_name(node, block) for statement in kernel.body for node in ast.walk(statement)) != 1:
+    # An assertion about the block is checked again when a new size compiles.
+    asserted = {node for call in language_calls(module, kernel.node, "static_assert") for node in ast.walk(call)}
+    if sum(is_name(node, block) and node not in asserted for top in kernel.body for node in ast.walk(top)) != 1:
         return None
     bounds = [node for node in walk(kernel.node, ast.Compare) if _bounds_lanes(site, node, aranges[0])]
     widths = {ast.unparse(bound.comparators[0]) for bound in bounds}
@@ -71,10 +84,14 @@ def analyse(site: Site) -> RowKernel | None:
     found = RowKernel(block, width, aranges[0], reader.kinds, reader.reductions)
     masks = Influence(kernel.node, bounds.__contains__)
     unmasked = any(found.varies(p, LANE) and not masks.reaches(mask) for _, p, mask in accesses(module, kernel.node))
-    plain_grid = isinstance(site.resolved(site.launch.grid), ast.Tuple) and len(site.grid_axes or []) == 1
-    return (
-        found if plain_grid and not unmasked and site.launch.argument(block) and site.launch.argument(width) else None
-    )
+    shown = all(site.launch.argument(name) and not set_by_heuristics(site, name) for name in (block, width))
+    return found if shown and not unmasked else None
+
+
+def _has_plain_launch(site: Site) -> bool:
+    """With a grid of `(rows,)` or `(rows, 1, 1)`."""
+    axes = site.grid_axes if isinstance(site.resolved(site.launch.grid), ast.Tuple) and not binds_names(site) else None
+    return axes is not None and bool(axes) and all(is_constant(axis, 1) for axis in axes[1:])
 
 
 def simple_statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -106,7 +123,7 @@ def _bounds_lanes(site: Site, comparison: ast.Compare, lanes: ast.Call) -> bool:
     return (
         [type(op) for op in comparison.ops] == [ast.Lt]
         and isinstance(left, ast.Name)
-        and only_definition(site.kernel.node, left.id) is lanes
+        and without_casts(site.module, only_definition(site.kernel.node, left.id) or left) is lanes
         and isinstance(right, ast.Name)
         and right.id in site.kernel.parameters
         and not any(
@@ -133,6 +150,10 @@ class _Reader:
                     self._bind(statement, name, self._kind(value, names) | names.get(name, frozenset()), names, True)
                 case ast.Expr(value=value) if language_call(self._site.module, value) == "store":
                     self.kinds[statement] = self._kind(value, names)
+                case ast.Expr(value=ast.Call() as call) if language_call(self._site.module, call) in HINTS:
+                    self.kinds[call] = frozenset().union(*(self._kind(argument, names) for argument in call.args))
+                    if LANE in self.kinds[call] or call.keywords:
+                        raise _Unrecognised
                 case ast.If(test=test, body=then, orelse=otherwise) if not self._kind(test, names):
                     one, other = dict(names), dict(names)
                     self.statements(then, one)
@@ -186,7 +207,7 @@ class _Reader:
                 LANE not in kind
                 or not call.args
                 or len(operands) != 1 + (axis is not None)
-                or not (axis is None or is_constant(axis, 0))
+                or not (axis is None or ast.unparse(axis) in ("0", "-1"))
             ):
                 raise _Unrecognised
             self.reductions.append(call)

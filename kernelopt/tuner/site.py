@@ -5,9 +5,14 @@ import functools
 from collections.abc import Iterable
 
 from kernelopt.jobs.records import Launch
-from kernelopt.source.kernels import Kernel, LaunchSite, find_kernels, find_launches, language_calls
-from kernelopt.source.module import Module, Splice, names_in, walk
-from kernelopt.tuner.flow import only_definition
+from kernelopt.source.kernels import Kernel, LaunchSite, call_argument, find_kernels, find_launches, language_calls
+from kernelopt.source.module import Located, Module, Splice, names_in, stored_names, walk
+from kernelopt.tuner.flow import is_name, lane_extent, only_definition
+
+
+def _is_container(node: ast.expr) -> bool:
+    built = isinstance(node, ast.Call) and is_name(node.func, "dict")
+    return built or isinstance(node, ast.Dict | ast.List | ast.DictComp | ast.ListComp)
 
 
 class Site:
@@ -47,6 +52,22 @@ class Site:
         """Whether the kernel or a helper calls one of these functions of triton.language."""
         return any(language_calls(self.module, each.node, *functions) for each in (self.kernel, *self.helpers.values()))
 
+    @functools.cached_property
+    def extents(self) -> list[str]:
+        """The constexpr parameters that give a block its shape."""
+        found: set[str | None] = set()
+        for kernel in (self.kernel, *self.helpers.values()):
+            found.update(lane_extent(self.module, call) for call in walk(kernel.node, ast.Call))
+            for function, position in (("make_block_ptr", 4), ("make_tensor_descriptor", 3)):
+                for call in language_calls(self.module, kernel.node, function):
+                    found.update(names_in(call_argument(call, position, "block_shape") or ast.Pass()))
+        return [name for name in self.kernel.constexprs if name in found and self.number(name)]
+
+    @property
+    def itemsizes(self) -> dict[str, int]:
+        """Of each tensor, by parameter."""
+        return self.seen.itemsizes or ({self.seen.largest: self.seen.itemsize} if self.seen.largest else {})
+
     def number(self, parameter: str) -> int | None:
         value = self.seen.arguments.get(parameter)
         return value if type(value) is int else None
@@ -56,28 +77,58 @@ class Site:
         launcher = self.launch.launcher
         return (only_definition(launcher, node.id) if launcher and isinstance(node, ast.Name) else None) or node
 
-    def is_fixed(self, node: ast.expr) -> bool:
-        """Whether an argument has the same value in every call."""
-        node, launcher = self.resolved(node), self.launch.launcher
-        local = {name.id for name in walk(launcher, ast.Name) if isinstance(name.ctx, ast.Store)} if launcher else set()
-        local |= {arg.arg for arg in walk(launcher, ast.arg)} if launcher else set()
-        return not names_in(node) & local
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        """The innermost statement of the launcher around a node."""
+        around = [each for each in walk(self.launch.launcher or self.module.tree, ast.stmt) if node in ast.walk(each)]
+        return around[-1]
 
-    @property
+    def is_fixed(self, node: ast.expr, visiting: frozenset[str] = frozenset()) -> bool:
+        """Whether an argument has the same value in every call."""
+        # An object's entries and attributes can change while its name stays.
+        opened = {inner.value for inner in ast.walk(node) if isinstance(inner, ast.Attribute | ast.Subscript)}
+        for name in walk(node, ast.Name):
+            if name.id in self._locals:
+                definition = self.resolved(name)
+                if definition is name or name in opened or name.id in visiting or _is_container(definition):
+                    return False
+                if not self.is_fixed(definition, visiting | {name.id}):
+                    return False
+        return True
+
+    @functools.cached_property
+    def _locals(self) -> set[str]:
+        """Of the launcher, and of the functions around it."""
+        around = [each for each in walk(self.module.tree, ast.FunctionDef) if self.launch.call in ast.walk(each)]
+        return {name for each in around for name in (*stored_names(each), *(arg.arg for arg in walk(each, ast.arg)))}
+
+    def is_unchanged_since(self, node: ast.expr, names: set[str]) -> bool:
+        """Whether these variables are at the launch what they were before the node's statement."""
+        launcher, call = self.launch.launcher or self.module.tree, self.launch.call
+        loops = (each for each in ast.walk(launcher) if isinstance(each, ast.For | ast.While))
+        around: list[Located] = [
+            call,
+            *(loop for loop in loops if call in ast.walk(loop) and node not in ast.walk(loop)),
+        ]
+        start, stop = self.module.start(self.statement_of(node)), max(map(self.module.stop, around))
+        stores = (name for name in walk(launcher, ast.Name) if name.id in names and not isinstance(name.ctx, ast.Load))
+        return not any(start <= self.module.start(name) < stop for name in stores)
+
+    @functools.cached_property
     def grid_axes(self) -> list[ast.expr] | None:
+        """None unless their text can be rewritten, and means the same when it is copied to the launch."""
         grid = self.resolved(self.launch.grid)
-        grid = grid.body if isinstance(grid, ast.Lambda) else grid
+        if any(walk(grid, ast.NamedExpr)):
+            return None
+        if isinstance(grid, ast.Lambda):
+            grid = grid.body
+        elif grid is not self.launch.grid and not self.is_unchanged_since(grid, names_in(grid)):
+            return None
         plain = isinstance(grid, ast.Tuple | ast.List) and not any(isinstance(axis, ast.Starred) for axis in grid.elts)
         return grid.elts if plain and isinstance(grid, ast.Tuple | ast.List) else None
 
     def add_parameters(self, *parameters: str) -> Splice:
         """New parameters come last and have defaults, so every other launch of the kernel keeps its meaning."""
-        arguments = self.kernel.node.args
-        last = arguments.args[-1]
-        end = arguments.defaults[-1] if arguments.defaults else last
-        whole = ast.arg(last.arg, lineno=last.lineno, col_offset=last.col_offset)
-        whole.end_lineno, whole.end_col_offset = end.end_lineno, end.end_col_offset
-        return self.module.append_item(whole, parameters)
+        return self.module.append_parameters(self.kernel.node, parameters)
 
     @property
     def is_rewritable(self) -> bool:

@@ -6,16 +6,19 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelopt.tuner.autotune_edit import takes_new_configs
-from kernelopt.tuner.launch_edit import size_conditions, width_conditions
+from kernelopt.tuner.autotune_edit import placement
+from kernelopt.tuner.faults import Warn, dropped_on_fault
+from kernelopt.tuner.guards import conditions, may_grow
+from kernelopt.tuner.options import current_groups, current_options
 from kernelopt.tuner.rewrites import LAYOUTS, REFINEMENTS
 from kernelopt.tuner.rewrites.base import Rewrite, powers_of_two
 from kernelopt.tuner.site import Site
-from kernelopt.tuner.tiles import Tile, extents, find_tiles
+from kernelopt.tuner.tiles import Tile, find_tiles
 
 Point = dict[str, int]  # a knob's name to its setting; 0 turns a rewrite off
 WARPS = (1, 2, 4, 8, 16, 32)
 STAGES = (1, 2, 3, 4, 5, 6)
+GROUPS = (1, 4, 8, 16, 32)
 DRAWS = 3000
 FULLEST_THREAD = 128  # elements, of 255 registers
 
@@ -44,14 +47,10 @@ class Family:
         return tuple(find_tiles(self.site, guarded=True)) if self.tiles else ()
 
     @functools.cached_property
-    def _extents(self) -> list[str]:
-        return extents(self.site)
-
-    @functools.cached_property
     def _held(self) -> list[str]:
         """The extents of what a program holds in registers: with tl.dot, the accumulator's."""
         looped = {tile.name for tile in self.tiles if not tile.across_programs} if self.has_dots else set()
-        return [name for name in self._extents if name not in looped]
+        return [name for name in self.site.extents if name not in looped]
 
     def per_thread(self, point: Point) -> float:
         if self.layout:
@@ -62,7 +61,7 @@ class Family:
 
     def _fullest(self, point: Point) -> float:
         """The elements a thread in the largest tile. With tl.dot that may be an operand or an intermediate product."""
-        sizes = sorted(point.get(name) or self.site.number(name) or 1 for name in self._extents)
+        sizes = sorted(point.get(name) or self.site.number(name) or 1 for name in self.site.extents)
         operand = math.prod(sizes[-2:]) / (32 * point.get("num_warps", 4)) if self.has_dots else 0.0
         return max(operand, self.per_thread(point))
 
@@ -120,48 +119,47 @@ class Family:
         return {name: settings[place]} if 0 <= place < len(settings) else {}
 
 
-def conditions(site: Site) -> tuple[str, ...]:
-    """When tuned launch parameters hold. An autotuner needs none: it times each config itself."""
-    if site.kernel.autotune:
-        return ()
-    return size_conditions(site) + (width_conditions(site) if site.uses("dot") else ())
-
-
-def families(site: Site, rewrite: bool) -> Iterator[Family]:
+def families(site: Site, rewrite: bool, warn: Warn) -> Iterator[Family]:
     """`rewrite` is false where another launch of the kernel has the say over its body."""
-    binary, config = site.seen.binary, site.seen.config
-    has_dots = bool(binary and binary.dots)
-    rewrite = rewrite and site.is_rewritable
+    for layout in (None, *(LAYOUTS if rewrite and site.is_rewritable else ())):
+        family = None
+        with dropped_on_fault(f"the rewrite '{layout.name}'" if layout else "the launch as written", site, warn):
+            family = _family(site, layout, rewrite and site.is_rewritable, warn)
+        if family:
+            yield family
+
+
+def _family(site: Site, layout: Rewrite | None, refine: bool, warn: Warn) -> Family | None:
+    has_dots = bool(site.seen.binary and site.seen.binary.dots)
     # A wrapper of the project's own that chooses configs leaves nothing at the launch to change.
-    settable = takes_new_configs(site) if site.kernel.autotune else config is None
-    for layout in (None, *(LAYOUTS if rewrite and settable else ())):
-        settings = tuple(layout.choices(site)) if layout else ()
-        if layout and not settings:
-            continue
-        tiles = [] if layout or not settable else _settable_tiles(site)
-        knobs = {layout.name: settings} if layout else {tile.name: _sizes(site, tile, has_dots) for tile in tiles}
-        origin = {layout.name: settings[-1]} if layout else {tile.name: tile.value for tile in tiles}
-        if settable and binary:
-            options = {"num_warps": (WARPS, binary.num_warps)} | (
-                {"num_stages": (STAGES, binary.num_stages)} if has_dots else {}
-            )
-            for name, (usual, current) in options.items():
-                knobs[name], origin[name] = tuple(sorted({*usual, current})), current
-        laid_out = layout.apply(site, settings[0]).site if layout else site
-        for refinement in REFINEMENTS if rewrite else ():
+    settable = placement(site) is not None if site.kernel.autotune else site.seen.config is None
+    settings = tuple(layout.choices(site)) if layout and settable else ()
+    if layout and not settings:
+        return None
+    tiles: list[Tile] = []
+    if settable and not layout:
+        with dropped_on_fault("the block sizes", site, warn):
+            tiles = find_tiles(site, guarded=bool(conditions(site)))
+    knobs = {layout.name: settings} if layout else {tile.name: _sizes(site, tile, has_dots) for tile in tiles}
+    origin = {layout.name: settings[-1]} if layout else {tile.name: tile.value for tile in tiles}
+    options = current_options(site, has_dots) | (current_groups(site) if has_dots else {}) if settable else {}
+    for name, current in options.items():
+        knobs[name], origin[name] = _settings(site, name, current), current
+    laid_out = layout.apply(site, settings[0]).site if layout else site
+    for refinement in REFINEMENTS if refine else ():
+        with dropped_on_fault(f"the rewrite '{refinement.name}'", site, warn):
             if choices := refinement.choices(laid_out):
                 knobs[refinement.name], origin[refinement.name] = (0, *choices), 0
-        if knobs:
-            yield Family(site, layout, knobs, origin, tuple(tiles), has_dots)
-
-
-def _settable_tiles(site: Site) -> list[Tile]:
-    tiles, config = find_tiles(site, guarded=False), site.seen.config
-    if config is not None:
-        return [tile for tile in tiles if tile.name in config]
-    return find_tiles(site, guarded=True) if conditions(site) else tiles
+    return Family(site, layout, knobs, origin, tuple(tiles), has_dots) if knobs else None
 
 
 def _sizes(site: Site, tile: Tile, has_dots: bool) -> tuple[int, ...]:
-    smallest, largest = (16, 256) if has_dots else (64, 32768) if len(extents(site)) == 1 else (4, 2048)
-    return tuple(sorted({tile.value, *powers_of_two(smallest, largest if tile.may_grow else min(largest, tile.value))}))
+    smallest, largest = (16, 256) if has_dots else (64, 32768) if len(site.extents) == 1 else (4, 2048)
+    largest = largest if tile.may_grow and may_grow(site, tile.name) else min(largest, tile.value)
+    return tuple(sorted({tile.value, *powers_of_two(smallest, largest)}))
+
+
+def _settings(site: Site, name: str, current: int) -> tuple[int, ...]:
+    usual = {"num_warps": WARPS, "num_stages": STAGES}.get(name, GROUPS)
+    capped = name == "num_stages" and not may_grow(site, name)
+    return tuple(sorted({current, *(setting for setting in usual if setting < current or not capped)}))

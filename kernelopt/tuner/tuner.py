@@ -2,6 +2,7 @@
 
 import collections
 import json
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from kernelopt.source.encoding import decode_source
 from kernelopt.source.kernels import find_launches
 from kernelopt.source.module import Module
 from kernelopt.targets.triton import TritonTarget
+from kernelopt.tuner.faults import Warn, dropped_on_fault
 from kernelopt.tuner.render import render
 from kernelopt.tuner.rewrites import REFINEMENTS
 from kernelopt.tuner.site import Site
@@ -25,6 +27,7 @@ CLIMBERS = 3
 RIVAL = 1.15  # a set of rewrites whose best is within this of the leader goes on climbing too
 UNTIMED_SEEDS = 3
 WIDEST_LOAD = 128
+LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,9 @@ class _Move:
 
 
 class Tuner:
-    def __init__(self, target: TritonTarget) -> None:
-        self._target = target
+    def __init__(self, target: TritonTarget, warn: Warn = LOG.warning) -> None:
+        self._target, self._say = target, warn
+        self._warnings: list[str] = []
         self._families: dict[tuple[int, str], dict[str, Family]] = {}
 
     def step(self, history: History) -> Propose | Done:
@@ -54,12 +58,20 @@ class Tuner:
                 return Propose(candidates)
         if history.attempts:
             return Done("the search converged" if history.profile.time_ms else "there is no GPU")
+        if self._warnings:
+            raise KernelOptError(f"cannot tune {self._target.label}: the tuner failed on every edit that it tried")
         if history.profile.time_ms:
             raise KernelOptError(
                 f"cannot tune {self._target.label}: its configs are chosen by code that the tuner must not "
-                "second-guess (a guarded or imported autotune list), and no rewrite applies"
+                "second-guess (heuristics, or a guarded or imported autotune list), and no rewrite applies"
             )
         return Done("there is no GPU to time on, and the compiler shows nothing that the tuner can mend")
+
+    def _warn(self, message: str) -> None:
+        """Once, although many points may share a fault."""
+        if message not in self._warnings:
+            self._warnings.append(message)
+            self._say(message)
 
     def _hotspots(self, profile: Profile) -> list[_Hotspot]:
         """The launches that the workload makes from the target's file, the most time first."""
@@ -108,14 +120,17 @@ class Tuner:
         content = (base.edit.files if base else target.subject.files)[target.subject.path]
         if (hotspot.index, content) not in self._families:
             module = Module(decode_source(target.blobs[content], target.module.name), target.module.name)
-            found = families(Site(module, hotspot.index, hotspot.seen), hotspot.owns_kernel)
+            found = families(Site(module, hotspot.index, hotspot.seen), hotspot.owns_kernel, self._warn)
             self._families[hotspot.index, content] = {family.name: family for family in found}
         return self._families[hotspot.index, content]
 
     def _rendered(self, moves: Sequence[_Move], number: int, base: Candidate | None) -> Iterator[Candidate]:
         base = base or Candidate(Edit(), ())
         for move in moves:
-            if rendered := render(move.family, move.point):
+            rendered = None
+            with dropped_on_fault(f"a candidate ({move.family.name})", move.family.site, self._warn):
+                rendered = render(move.family, move.point)
+            if rendered:
                 prefix = f"{move.family.site.kernel.name}: " if number else ""
                 yield Candidate(
                     Edit(self._target.stitch(rendered.text), base.edit.pins | rendered.pins),

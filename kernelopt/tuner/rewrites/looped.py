@@ -9,10 +9,11 @@ import textwrap
 
 from kernelopt.source.kernels import language_call, language_calls
 from kernelopt.source.module import Splice, fresh_name, names_in, spliced, stored_names, walk
-from kernelopt.tuner.flow import Influence, accesses
+from kernelopt.tuner.accumulators import accumulator_types
+from kernelopt.tuner.flow import accesses
 from kernelopt.tuner.launch_edit import LaunchChange
 from kernelopt.tuner.rewrites.base import Rewrite, Rewritten, powers_of_two
-from kernelopt.tuner.rowwise import FLOAT_ONLY, LANE, ROW, RowKernel, analyse, simple_statements, with_named_reductions
+from kernelopt.tuner.rowwise import LANE, ROW, RowKernel, analyse, simple_statements, with_named_reductions
 from kernelopt.tuner.site import Site
 
 SHORTEST_ROW = 4096
@@ -34,7 +35,7 @@ def choices(site: Site) -> list[int]:
     block = (site.number(row.block) or 0) if row else 0
     if row is None or not row.reductions or block < SHORTEST_ROW or not _can_be_replayed(site, row):
         return []
-    return powers_of_two(1024, min(block // 2, 16384)) if _accumulator_type(site, row) else []
+    return powers_of_two(1024, min(block // 2, 16384)) if accumulator_types(site, row.reductions) else []
 
 
 def _on_lanes(row: RowKernel, statement: ast.stmt) -> bool:
@@ -65,17 +66,6 @@ def _can_be_replayed(site: Site, row: RowKernel) -> bool:
         ):
             return False
     return True
-
-
-def _accumulator_type(site: Site, row: RowKernel) -> str | None:
-    """float32 where the kernel asks for it; else the wider of that and the input's type, if that must be a float."""
-    tl, module = site.tl, site.module
-    widened = Influence(site.kernel.node, lambda node: module.origin(node) == "triton.language.float32")
-    if all(map(widened.reaches, row.reductions)):
-        return f"{tl}.float32"
-    if site.uses(*FLOAT_ONLY) and site.seen.largest:
-        return f"{tl}.float64 if {site.seen.largest}.dtype.element_ty == {tl}.float64 else {tl}.float32"
-    return None
 
 
 def _needed_for(row: RowKernel, earlier: list[ast.stmt], wanted: set[str], roots: list[ast.stmt]) -> list[ast.stmt]:
@@ -136,14 +126,14 @@ def apply(site: Site, size: int) -> Rewritten:
     stores = [statement for statement in body if _on_lanes(row, statement) and any(walk(statement, ast.Expr))]
     passes = [_needed_for(row, body[: body.index(s)], names_in(call), []) for s, call in reductions.items()]
     writer = _Writer(site, row, [*passes, _needed_for(row, body, set(), stores)])
-    text = ""
+    dtypes, text = accumulator_types(site, row.reductions) or {}, ""
     for statement in body:
         if call := reductions.get(statement):
             kind, name = (
                 language_call(module, call) or "",
                 fresh_name(f"{stored_names(statement)[0]}_lanes", site.kernel.node),
             )
-            words = {"tl": tl, "name": name, "block": row.block, "dtype": _accumulator_type(site, row)}
+            words = {"tl": tl, "name": name, "block": row.block, "dtype": dtypes[call]}
             text += f"{writer.indent}{name} = {START[kind].format(**words)}\n"
             text += writer.loop(
                 list(reductions).index(statement), UPDATE[kind].format(value=module.source(call.args[0]), **words)

@@ -5,7 +5,8 @@ import ast
 from kernelopt.source.kernels import language_call
 from kernelopt.source.module import fresh_name, walk
 from kernelopt.tuner.flow import accesses, range_call
-from kernelopt.tuner.launch_edit import LaunchChange, width_conditions
+from kernelopt.tuner.guards import pipelining_conditions
+from kernelopt.tuner.launch_edit import LaunchChange
 from kernelopt.tuner.rewrites.base import Rewrite, Rewritten
 from kernelopt.tuner.site import Site
 
@@ -28,7 +29,8 @@ def _ranges(site: Site) -> list[ast.Call]:
 
 
 def choices(site: Site) -> list[int]:
-    return [2, 3, 4, 6, 8] if _ranges(site) and not site.uses("dot") else []
+    applies = _ranges(site) and not site.uses("dot") and pipelining_conditions(site) is not None
+    return [2, 3, 4, 6, 8] if applies else []
 
 
 def apply(site: Site, stages: int) -> Rewritten:
@@ -39,7 +41,7 @@ def apply(site: Site, stages: int) -> Rewritten:
             module.replace(call.func, f"{site.tl}.range"),
             module.append_arguments(call, [f"num_stages={name}"]),
         ]
-    launch = LaunchChange(values={name: stages}, fallbacks={name: 1}, conditions=width_conditions(site))
+    launch = LaunchChange(values={name: stages}, fallbacks={name: 1}, conditions=pipelining_conditions(site) or ())
     return Rewritten(site.edited(splices), f"loop pipelined over {stages} stages", launch)
 
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from kernelopt.source.kernels import call_argument
+from kernelopt.source.kernels import call_argument, language_calls
 from kernelopt.source.module import Splice, fresh_name, walk
 from kernelopt.tuner.flow import accesses, program_axis
 from kernelopt.tuner.launch_edit import LaunchChange, cdiv
@@ -19,7 +19,10 @@ def _block(site: Site) -> int:
 
 
 def choices(site: Site) -> list[int]:
-    block = _block(site)
+    block, row = _block(site), analyse(site)
+    # tl.assume takes a scalar, which a value of each row would no longer be.
+    if row and any(row.varies(call, ROW) for call in language_calls(site.module, site.kernel.node, "assume")):
+        return []
     return powers_of_two(2, min(LARGEST_TILE // block, site.seen.grid[0], 256)) if block else []
 
 

@@ -1,8 +1,6 @@
 """An elementwise row over several programs. A block padded to a power of two wastes registers, so few programs fit."""
 
-import ast
-
-from kernelopt.source.module import walk
+from kernelopt.source.kernels import language_calls
 from kernelopt.tuner.launch_edit import LaunchChange, cdiv
 from kernelopt.tuner.rewrites.base import Rewrite, Rewritten, powers_of_two
 from kernelopt.tuner.rowwise import LANE, analyse
@@ -13,7 +11,7 @@ def choices(site: Site) -> list[int]:
     row = analyse(site)
     if row is None or row.reductions:
         return []
-    stores = [statement for top in site.kernel.body for statement in walk(top, ast.Expr)]
+    stores = language_calls(site.module, site.kernel.node, "store")
     return powers_of_two(512, (site.number(row.block) or 0) // 2) if all(row.varies(s, LANE) for s in stores) else []
 
 
