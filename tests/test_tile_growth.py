@@ -39,6 +39,8 @@ def counted(iterations):
         ({"total = 0.0": "total = 0.0\n    tl.assume(n % BLOCK == 0)"}, SHRINKS),
         # The mask must hold under every flag.
         ({MASK: f"{MASK}\n        if EVEN:\n            mask &= at > 3"}, GROWS),
+        ({MASK: "mask = chunk > 0\n        mask = mask & (at < n)"}, GROWS),
+        ({MASK: f"{MASK}\n        if EVEN:\n            mask = None"}, SHRINKS),
         ({MASK: "mask = None if EVEN else at < n"}, SHRINKS),
         ({MASK: f"mask = None\n        if not EVEN:\n            {MASK}"}, SHRINKS),
         ({MASK: "mask = (at < n) | EVEN"}, SHRINKS),

@@ -1,11 +1,14 @@
 """Variants of a file that only workers run: one in float64, and one that counts its arithmetic."""
 
 import ast
+from collections.abc import Iterator
 
 from kernelopt.source.kernels import language_calls
-from kernelopt.source.module import Module, walk
+from kernelopt.source.module import Module, Splice, walk
 
-NARROW_FLOATS = {f"triton.language.{name}" for name in ("float16", "bfloat16", "float32")}
+NARROW_FLOATS = ("float16", "bfloat16", "float32")
+LANGUAGE = ("triton.language", "triton.language.core")
+WIDE = "_kernelopt_float64"
 
 # The worker sets KERNELOPT_COUNTER to the address of an int64 before the first launch.
 COUNTING_DOT = """
@@ -28,14 +31,29 @@ def _kernelopt_count(a, b):
 def promoted(module: Module) -> str:
     """The file with its kernels' float types made float64. The worker widens torch's types as the launcher runs."""
     language = module.spelling("triton.language")
-    if language is None:
-        return module.text
-    narrow = [node for node in walk(module.tree, ast.expr) if module.origin(node) in NARROW_FLOATS]
-    splices = [module.replace(node, f"{language}.float64") for node in narrow]
+    splices = list(_widened_imports(module, lends_wide=language is None))
+    for node in walk(module.tree, ast.Attribute):
+        if node.attr in NARROW_FLOATS and module.origin(node.value) in LANGUAGE:
+            splices.append(Splice(module.stop(node) - len(node.attr), module.stop(node), "float64"))
     for dot in language_calls(module, module.tree, "dot"):
         if len(dot.args) <= 3 and not any(keyword.arg == "out_dtype" for keyword in dot.keywords):
-            splices.append(module.append_arguments(dot, [f"out_dtype={language}.float64"]))
+            wide = f"{module.source(dot.func.value)}.float64" if isinstance(dot.func, ast.Attribute) else WIDE
+            splices.append(module.append_arguments(dot, [f"out_dtype={f'{language}.float64' if language else wide}"]))
     return module.edited(splices).text
+
+
+def _widened_imports(module: Module, lends_wide: bool) -> Iterator[Splice]:
+    """The name is rebound where it is imported, which also serves the files that import it from this one."""
+    for statement in walk(module.tree, ast.ImportFrom):
+        for alias in statement.names if statement.module in LANGUAGE else ():
+            start = module.offset(alias.lineno, alias.col_offset)
+            stop = module.offset(alias.end_lineno or alias.lineno, alias.end_col_offset or 0)
+            if alias.name in NARROW_FLOATS:
+                yield Splice(start, stop, f"float64 as {alias.asname or alias.name}")
+            elif alias.name == "*":
+                yield Splice(stop, stop, f"; {' = '.join(NARROW_FLOATS)} = float64")
+            elif alias.name == "dot" and lends_wide:
+                yield Splice(stop, stop, f", float64 as {WIDE}")
 
 
 def counting(module: Module) -> str | None:

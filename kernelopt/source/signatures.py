@@ -2,6 +2,7 @@
 
 import ast
 
+from kernelopt.source.entries import top_level_names
 from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module
 
@@ -19,7 +20,7 @@ def broken_signature(old: Module, new: Module, names: set[str]) -> str | None:
     before, after = _functions(old), _functions(new)
     for name in sorted(names & before.keys()):
         if name not in after:
-            if name not in new.imports:
+            if not {name, "*"} & top_level_names(new):
                 return f"{name}() is gone"
         elif not _accepts_same_calls(before[name].args, after[name].args):
             return f"{name}({ast.unparse(before[name].args)}) became {name}({ast.unparse(after[name].args)})"

@@ -75,6 +75,28 @@ def only_definition(scope: ast.AST, name: str) -> ast.expr | None:
     return None
 
 
+def possible_values(scope: ast.AST, use: ast.Name) -> list[ast.expr]:
+    """What a variable can have been given when it is read there. Unlike Influence, this heeds the order of lines."""
+    values = [value for names, value in bindings(scope) if use.id in names and isinstance(value, ast.expr)]
+    blocks = (
+        block for node in ast.walk(scope) for field in ("body", "orelse") if (block := getattr(node, field, None))
+    )
+    certain = [
+        statement
+        for block in blocks
+        if isinstance(block, list)
+        for place, statement in enumerate(block)
+        if isinstance(statement, ast.Assign) and use.id in stored_names(statement)
+        if any(use in ast.walk(later) for later in block[place + 1 :])
+    ]
+    if not certain:
+        return values
+    last = max(certain, key=lambda statement: statement.lineno)
+    loops = (loop for loop in ast.walk(scope) if isinstance(loop, ast.For | ast.While) and use in ast.walk(loop))
+    end = max([use.lineno, *(loop.end_lineno or 0 for loop in loops if last not in ast.walk(loop))])
+    return [value for value in values if last.lineno <= value.lineno <= end]
+
+
 def is_name(node: ast.AST | None, name: str) -> bool:
     return isinstance(node, ast.Name) and node.id == name
 

@@ -10,7 +10,7 @@ import functools
 from kernelopt.source.kernels import call_argument, language_calls
 from kernelopt.source.module import names_in, walk
 from kernelopt.tuner.arithmetic import divisions
-from kernelopt.tuner.flow import Influence, accesses, bindings, is_name
+from kernelopt.tuner.flow import Influence, accesses, is_name, possible_values
 from kernelopt.tuner.tiling import Tiling
 
 
@@ -42,14 +42,14 @@ def allows_growth(tiling: Tiling, extents: list[str]) -> bool:
     return True
 
 
-def _limits(tiling: Tiling, mask: ast.expr | None, visiting: frozenset[str]) -> list[ast.expr] | None:
+def _limits(tiling: Tiling, mask: ast.expr | None, visiting: frozenset[ast.Name]) -> list[ast.expr] | None:
     """What the mask keeps the lanes below. None if there is a way for it not to depend on them, such as being None."""
     if mask is None or not tiling.lanes.reaches(mask):
         return None
     parts: list[ast.expr]
     match mask:
-        case ast.Name(id=name):
-            return [] if name in visiting else _limits_of_variable(tiling, name, visiting | {name})
+        case ast.Name():
+            return [] if mask in visiting else _limits_of_variable(tiling, mask, visiting | {mask})
         case ast.Compare(left=left, ops=[operator], comparators=[right]):
             low, high = (right, left) if isinstance(operator, ast.Gt | ast.GtE) else (left, right)
             return [high] if tiling.lanes.reaches(low) else []
@@ -65,9 +65,9 @@ def _limits(tiling: Tiling, mask: ast.expr | None, visiting: frozenset[str]) -> 
             return None if all(each is None for each in found) else [limit for each in found for limit in each or []]
 
 
-def _limits_of_variable(tiling: Tiling, name: str, visiting: frozenset[str]) -> list[ast.expr] | None:
+def _limits_of_variable(tiling: Tiling, name: ast.Name, visiting: frozenset[ast.Name]) -> list[ast.expr] | None:
     narrowing = {node.value for node in walk(tiling.function, ast.AugAssign) if isinstance(node.op, ast.BitAnd)}
-    values = [value for names, value in bindings(tiling.function) if name in names and isinstance(value, ast.expr)]
+    values = possible_values(tiling.function, name)
     narrowed = [_limits(tiling, value, visiting) for value in values if value in narrowing]
     found = _in_every([_limits(tiling, value, visiting) for value in values if value not in narrowing])
     return None if found is None else [*found, *(limit for each in narrowed for limit in each or [])]
