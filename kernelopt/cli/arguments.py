@@ -76,7 +76,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     verify = command("verify", gated, "check that a candidate computes what the baseline does")
     verify.add_argument("target", metavar="BASELINE[::name]", help=target)
-    verify.add_argument("candidate", metavar="CANDIDATE", help="the edited file")
+    verify.add_argument("candidate", nargs="?", metavar="CANDIDATE", help="the edited file")
+    verify.add_argument(
+        "--against", metavar="REV", help="take the baseline from this git revision, and the candidate from the disk"
+    )
     command("runs", output, "list this project's runs, or show one").add_argument("run", nargs="?", metavar="RUN")
     command("doctor", worker, "show what this machine has, what is missing and how to get it")
     serve = command("serve", worker, "run the language server on standard input and output")

@@ -2,8 +2,10 @@
 
 import argparse
 import importlib
+import os
+import shlex
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from kernelopt.cli import report
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize
 from kernelopt.commands.profile import profile
-from kernelopt.commands.verify import verify
+from kernelopt.commands.verify import verify, verify_against
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.pool.control import Control
@@ -43,13 +45,22 @@ def _request(args: argparse.Namespace) -> Request:
     )
 
 
+def _from_here(result: Result) -> Result:
+    """A run's commands are for the project's root, which the current folder may not be."""
+    root = os.path.relpath(project_root(Path.cwd()))
+    if root == ".":
+        return result
+    rejected = [replace(r, repeat=r.repeat and f"(cd {shlex.quote(root)} && {r.repeat})") for r in result.rejected]
+    return replace(result, rejected=tuple(rejected))
+
+
 def _optimize(args: argparse.Namespace, control: Control) -> Answer:
     request, output = _request(args), Path(args.output) if args.output else None
     if output and (output.is_dir() or not output.resolve().parent.is_dir()):
         raise KernelOptError(f"cannot write {output}: it is not a file in a folder that exists")
     in_place = output is not None and output.resolve() == request.file.resolve()
     done = optimize(request, _settings(args), control)
-    result, applied, notes = done.result, False, []
+    result, applied, notes = _from_here(done.result), False, []
     try:
         if output and not in_place:
             write(output, done.content)
@@ -78,16 +89,20 @@ def _profile(args: argparse.Namespace, control: Control) -> Answer:
 
 
 def _verify(args: argparse.Namespace, control: Control) -> Answer:
-    settings = _settings(args)
-    verdict = verify(_request(args), Path(args.candidate), settings, control)
-    document = {
+    if (args.candidate is None) == (args.against is None):
+        raise KernelOptError("verify takes BASELINE CANDIDATE, or --against REV FILE (see `kernelopt verify --help`)")
+    if args.against is None:
+        found = verify(_request(args), Path(args.candidate), _settings(args), control)
+    else:
+        found = verify_against(args.against, _request(args), _settings(args), control)
+    verdict = found.verdict
+    document = encode(found) | {
         "verdict": "accept" if verdict.correct else "reject",
         "gates": encode(verdict.gates),
         "speedup": verdict.speed.speedup if verdict.speed else None,
         "timing": encode(verdict.speed),
-        "seed": settings.seed,
     }
-    return Answer(document, report.verdict(verdict), 0 if verdict.correct else 1)
+    return Answer(document, report.verification(found), 0 if verdict.correct else 1)
 
 
 def _runs(args: argparse.Namespace, _: Control) -> Answer:
@@ -98,7 +113,8 @@ def _runs(args: argparse.Namespace, _: Control) -> Answer:
     result = store.folder(args.run).result()
     if result is None:
         raise KernelOptError(f"run {args.run} has no result: it is still going, or it was cut short")
-    return Answer(result, report.result(decode(Result, result)))
+    shown = _from_here(decode(Result, result))
+    return Answer(result | {"rejected": encode(shown.rejected)}, report.result(shown))
 
 
 def _doctor(args: argparse.Namespace, control: Control) -> Answer:

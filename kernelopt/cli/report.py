@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
+from kernelopt.cli import evidence
 from kernelopt.commands.doctor import Diagnosis
-from kernelopt.gates.verdict import Gate, Speed, Verdict
+from kernelopt.commands.verify import Verification
+from kernelopt.gates.verdict import Gate, Speed
 from kernelopt.jobs.records import Profile
 from kernelopt.search.result import Result
 from kernelopt.store.index import RunSummary
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
+    """A last cell may have several lines, which stay in its column."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield (indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+    for *cells, last in rows:
+        start = indent + "".join(f"{cell:{width}}  " for cell, width in zip(cells, widths, strict=False))
+        for number, line in enumerate(last.split("\n")):
+            yield ((" " * len(start) if number else start) + line).rstrip()
 
 
 def _gates(gates: Sequence[Gate]) -> Iterator[str]:
@@ -40,19 +45,37 @@ def result(found: Result) -> Iterator[str]:
         rows.append(("ceiling", f"{ceiling.before:.0%}{after} of {ceiling.name} (floor {ceiling.floor_ms:.4f} ms)"))
     counts = ", ".join(f"{count} {status}" for status, count in found.candidates.items()) or "no candidates"
     rows.append(("search", f"{counts} in {found.seconds:g} s" + f"; {found.reason}" * (found.outcome == "optimized")))
-    rows += [("turned away", f"{', '.join(r.changes)}: {r.gate.name} gate: {r.gate.detail}") for r in found.rejected]
     machine = found.machine
     rows.append(("run", f"{found.run} ({machine.gpu or 'no GPU'}, torch {machine.torch}, Triton {machine.triton})"))
     yield from table(rows, "  ")
     if found.diff or found.rejected:
         yield "gates"
         yield from _gates(found.gates)
+        yield from _section("coverage", [*evidence.coverage(found.gates, found.terms), ("seed", str(found.seed))])
+    for each in found.rejected:
+        rows = [(f"{each.gate.name} gate", each.gate.detail), *evidence.rejection(each.gate, each.repeat)]
+        yield from _section(f"turned away: {', '.join(each.changes)}", rows)
 
 
-def verdict(found: Verdict) -> Iterator[str]:
-    yield "accept" if found.correct else "reject"
-    yield from _gates(found.gates)
-    yield from table(_times(found.speed), "  ") if found.speed else ()
+def verification(found: Verification) -> Iterator[str]:
+    verdict = found.verdict
+    yield "accept" if verdict.correct else "reject"
+    yield from _gates(verdict.gates)
+    yield from table(_times(verdict.speed), "  ") if verdict.speed else ()
+    rows = [
+        *evidence.listed("changed", found.changed),
+        *evidence.coverage(verdict.gates, found.terms),
+        *evidence.listed("note", found.notes),
+    ]
+    yield from _section("coverage", [*rows, ("seed", str(found.seed))])
+    if not verdict.correct and (gate := verdict.obstacle):
+        title = "counterexample" if gate.counterexample else "rejection"
+        yield from _section(title, list(evidence.rejection(gate, found.repeat)))
+
+
+def _section(title: str, rows: Sequence[evidence.Row]) -> Iterator[str]:
+    yield title
+    yield from table(rows, "  ")
 
 
 def profile(found: Profile) -> Iterator[str]:

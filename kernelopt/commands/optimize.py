@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelopt import __version__
+from kernelopt.commands.presenter import Presenter
 from kernelopt.errors import KernelOptError
+from kernelopt.gates.own_tests import own_tests
 from kernelopt.jobs.codec import encode
 from kernelopt.jobs.kinds import TakeProfile
 from kernelopt.pool.control import Control
@@ -45,12 +47,14 @@ class Optimization:
 
 def optimize(request: Request, settings: Settings, control: Control) -> Optimization:
     budget = Budget(settings.budget, control)
-    target = load_target(request, settings)
+    target = load_target(request, settings, needs_kernel=True)
     store = Store(settings.root)
     with Worker.local(settings.python, target.blobs, control) as worker:
         manifest = {"kernelopt": __version__, "name": request.name, "subject": encode(target.subject)}
         folder = store.begin_run(target.label, manifest)
         folder.keep(target.blobs, TakeProfile(target.subject).hashes())
-        result = Search(target, Tuner(target), worker, Journal(folder, target.blobs), budget).run()
-        store.finish_run(folder, encode(result))
-    return Optimization(result, target)
+        journal, tests = Journal(folder, target.blobs), own_tests(target, settings, control)
+        result = Search(target, Tuner(target), worker, journal, budget, tests).run()
+        present = Presenter(target, request, settings, folder).result
+        store.finish_run(folder, encode(present(result, portable=True)))
+    return Optimization(present(result, portable=False), target)

@@ -10,7 +10,7 @@ from kernelopt.targets.load import load_target
 
 
 def profile(request: Request, settings: Settings, control: Control) -> Profile:
-    target = load_target(request, settings)
+    target = load_target(request, settings, needs_kernel=True)
     control.progress(f"profiling {target.label}")
     with Worker.local(settings.python, target.blobs, control) as worker:
         found = worker.run(TakeProfile(target.subject))

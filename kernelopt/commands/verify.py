@@ -1,35 +1,71 @@
-"""Take someone's own edit of a file through the gates."""
+"""Take someone's own edit through the gates."""
 
 import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
 
+from kernelopt.commands.repeat import repeat_command, target_argument
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.cascade import Cascade
+from kernelopt.gates.evidence import renamed
+from kernelopt.gates.own_tests import own_tests
 from kernelopt.gates.verdict import Verdict
 from kernelopt.jobs.kinds import TakeProfile
-from kernelopt.jobs.records import Edit
+from kernelopt.jobs.records import Terms
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
-from kernelopt.targets.load import load_target
-from kernelopt.targets.snapshot import differing_import, read
+from kernelopt.targets.between import change_between
+from kernelopt.targets.change import Change, same_text
+from kernelopt.targets.edited import load_edited
+from kernelopt.targets.since import change_since
 
 
-def verify(baseline: Request, candidate: Path, settings: Settings, control: Control) -> Verdict:
-    """The candidate takes the baseline's place in its project. Gates 1-3 decide, and must have been run."""
-    target = load_target(dataclasses.replace(baseline, companions=(candidate,)), settings)
-    if other := differing_import(baseline.file.resolve(), candidate.resolve(), settings.root):
-        raise KernelOptError(
-            f"no verdict: {other} differs from the baseline's too, and only one changed file can be verified"
-        )
-    edit = Edit(target.blobs.add_files({target.subject.path: read(candidate, {})}))
+@dataclass(frozen=True)
+class Verification:
+    """Its paths are the user's."""
+
+    verdict: Verdict
+    seed: int
+    terms: Terms
+    changed: tuple[str, ...]
+    notes: tuple[str, ...]
+    against: str | None  # the baseline's commit
+    repeat: str | None  # for a rejection
+
+
+def verify(baseline: Request, candidate: Path, settings: Settings, control: Control) -> Verification:
+    change = change_between(baseline, candidate, settings.root)
+    return _verify(change, baseline, [str(candidate)], settings, control)
+
+
+def verify_against(revision: str, request: Request, settings: Settings, control: Control) -> Verification:
+    return _verify(change_since(revision, request, settings.root), request, [], settings, control)
+
+
+def _verify(change: Change, request: Request, more: list[str], settings: Settings, control: Control) -> Verification:
+    """Gates 1-3 decide, and must have been run."""
+    edited = load_edited(change, request, settings)
+    target = edited.target
     control.progress(f"profiling {target.label}")
     with Worker.local(settings.python, target.blobs, control) as worker:
         profile = worker.run(TakeProfile(target.subject))
-        target.require_exercised(profile)
-        verdict = Cascade(target, profile, worker, control.progress).judge(edit)
+        edited.require_exercised(profile)
+        cascade = Cascade(target, profile, worker, control.progress, tests=own_tests(target, settings, control))
+        verdict = cascade.judge(edited.edit)
     gate = verdict.obstacle
     if gate and not verdict.correct and gate.status == "skipped":
         raise KernelOptError(f"no verdict: the {gate.name} gate was skipped: {gate.detail}")
-    return verdict
+
+    changed = [path for path, text in change.overlay.items() if not same_text(text, change.snapshot.contents[path])]
+    files, workload = [target_argument(request.file, request.name), *more], str(request.workload or "")
+    return Verification(
+        dataclasses.replace(verdict, gates=tuple(renamed(gate, edited.name_of) for gate in verdict.gates)),
+        settings.seed,
+        settings.terms,
+        tuple(map(edited.name_of, changed)),
+        change.notes + ("the candidate's code is the same as the baseline's",) * (not changed),
+        change.commit,
+        None if verdict.correct else repeat_command(files, workload or None, settings, change.commit),
+    )

@@ -1,22 +1,38 @@
 """Takes a candidate through the gates in order, and stops at the first that it does not pass."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
+from kernelopt.gates.evidence import unverified_lines
+from kernelopt.gates.own_tests import OwnTests
 from kernelopt.gates.performance import judge_performance
 from kernelopt.gates.static import judge_static
 from kernelopt.gates.verdict import NAMES, Gate, Speed, Verdict
 from kernelopt.jobs.kinds import CheckVariations, CheckWhole, Inspect, RunRace
 from kernelopt.jobs.records import Edit, Finding, Inspection, Profile
 from kernelopt.pool.worker import JobFailed, Worker
+from kernelopt.targets.absent import is_stand_in
 from kernelopt.targets.base import Target
+from kernelopt.targets.snapshot import display_name
 
 NO_GPU = "no GPU, so nothing was timed, and streams and races were not checked"
 
 
 class Cascade:
-    def __init__(self, target: Target, profile: Profile, worker: Worker, progress: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        profile: Profile,
+        worker: Worker,
+        progress: Callable[[str], None],
+        *,
+        tests: OwnTests | None = None,
+        refuse_unverified: bool = False,
+    ) -> None:
+        """A person can answer for changed lines that never ran. A proposer cannot, so the search refuses them."""
         self._target, self._profile, self._worker, self._progress = target, profile, worker, progress
+        self._tests, self._refuse_unverified = tests, refuse_unverified
 
     def judge(self, edit: Edit) -> Verdict:
         subject = self._target.subject
@@ -30,8 +46,8 @@ class Cascade:
 
         checks: tuple[Callable[[], Finding], ...] = (
             lambda: self._static(edit),
-            lambda: self._worker.run(CheckVariations(subject, edit)),
-            lambda: self._worker.run(CheckWhole(subject, edit)),
+            lambda: self._correctness(edit),
+            lambda: self._whole(edit),
             performance,
         )
         gates: list[Gate] = []
@@ -53,6 +69,27 @@ class Cascade:
         subject = self._target.subject
         arch = self._profile.machine.arch or subject.arch
         return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch, subject.terms)
+
+    def _correctness(self, edit: Edit) -> Finding:
+        finding = self._worker.run(CheckVariations(self._target.subject, edit))
+        if not (finding.coverage and finding.coverage.unverified):
+            return finding
+        deleted = {path for path, content in edit.files.items() if is_stand_in(self._target.blobs[content])}
+        unverified = tuple(each for each in finding.coverage.unverified if each.path not in deleted)
+        finding = dataclasses.replace(finding, coverage=dataclasses.replace(finding.coverage, unverified=unverified))
+        if unverified and self._refuse_unverified and finding.status == "passed":
+            lines = unverified_lines(dataclasses.replace(each, path=display_name(each.path)) for each in unverified)
+            detail = f"it changes lines that could not be verified: the candidate's {'; '.join(lines)}"
+            return dataclasses.replace(finding, status="failed", detail=detail)
+        return finding
+
+    def _whole(self, edit: Edit) -> Finding:
+        finding = self._worker.run(CheckWhole(self._target.subject, edit))
+        if finding.status != "passed" or self._tests is None:
+            return finding
+        tested = self._tests.judge(edit)
+        detail = f"{finding.detail}; {tested.detail}" if tested.status == "passed" else tested.detail
+        return dataclasses.replace(finding, status=tested.status, detail=detail)
 
     @functools.cached_property
     def _baseline(self) -> Inspection:

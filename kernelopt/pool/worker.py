@@ -4,9 +4,7 @@ import base64
 import collections
 import contextlib
 import json
-import os
 import queue
-import re
 import subprocess
 import threading
 import time
@@ -21,9 +19,9 @@ from kernelopt.jobs.kinds import Job, OnEdits
 from kernelopt.jobs.records import Trial
 from kernelopt.pool.bootstrap import STUB, worker_sources
 from kernelopt.pool.control import Control
+from kernelopt.pool.environment import without_secrets
 
 R = TypeVar("R")
-SECRET = re.compile(r"API_?KEY|_KEY$|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 # The worker limits the time of all that it runs in other processes. This limit is for its own share: get_inputs().
 SILENCE_LIMIT_S = 600.0
 
@@ -46,7 +44,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={name: value for name, value in os.environ.items() if not SECRET.search(name)},
+                env=without_secrets(),
                 start_new_session=True,  # Ctrl-C is for the front end, which decides what stops
             )
         except OSError as error:

@@ -19,7 +19,7 @@ def conclude(target: Target, journal: Journal, winner: int | None, end: Done | P
     history, verdicts = journal.history, journal.verdicts
     profile, attempts = history.profile, history.attempts
     rejected = tuple(
-        Rejection(attempts[index].candidate.changes, verdict.obstacle)
+        Rejection(attempts[index].candidate.changes, verdict.obstacle, attempts[index].candidate.edit.files)
         for index, verdict in verdicts.items()
         if index != winner and verdict.obstacle
     )

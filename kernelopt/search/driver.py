@@ -4,6 +4,7 @@ import collections
 from dataclasses import dataclass
 
 from kernelopt.gates.cascade import Cascade
+from kernelopt.gates.own_tests import OwnTests
 from kernelopt.jobs.kinds import Describe, Screen, TakeProfile
 from kernelopt.pool.worker import Worker
 from kernelopt.search import finalists
@@ -27,6 +28,7 @@ class Search:
     worker: Worker
     journal: Journal
     budget: Budget
+    tests: OwnTests | None = None
 
     def run(self) -> Result:
         self._profile()
@@ -84,7 +86,9 @@ class Search:
         order = (
             finalists.by_time(history, self.target.subject, self.worker) if timed else finalists.by_evidence(history)
         )
-        cascade = Cascade(self.target, history.profile, self.worker, self._say)
+        cascade = Cascade(
+            self.target, history.profile, self.worker, self._say, tests=self.tests, refuse_unverified=True
+        )
         strikes: collections.Counter[str] = collections.Counter()
         last_took = None
         for index in order:

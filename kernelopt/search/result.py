@@ -21,6 +21,8 @@ class Ceiling:
 class Rejection:
     changes: tuple[str, ...]
     gate: Gate
+    files: Files = field(default_factory=dict)  # the candidate's, by their hash in the run's folder
+    repeat: str | None = None  # a command for the project's root
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ class Request:
     name: str | None = None  # a kernel, to edit only that one; or a function, to make it the entry
     workload: Path | None = None
     unsaved: Mapping[Path, bytes] = field(default_factory=dict)  # an editor's text, by resolved path
-    companions: tuple[Path, ...] = ()  # more files whose imports must be at hand
 
 
 @dataclass(frozen=True)

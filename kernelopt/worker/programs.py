@@ -47,7 +47,7 @@ class Programs(importlib.abc.MetaPathFinder):
         self._versions: dict[Path, dict[str, ModuleType]] = {}
         self._known: dict[str, str] = {}  # a module's name to its path in the snapshot
         self._names: dict[Path, str | None] = {}
-        # Importing a large package again takes a second, so at first only the edited files and the workload are.
+        # Importing a large package again takes a second, so at first only the kernel's file and the workload are.
         self._reimport_all = False
         self._roots = [str(self._tree / root) for root in subject.roots]
         sys.path[:0] = self._roots
@@ -56,8 +56,7 @@ class Programs(importlib.abc.MetaPathFinder):
     def close(self) -> None:
         sys.meta_path.remove(self)
         sys.path[:] = [folder for folder in sys.path if folder not in self._roots]
-        for name in self._known:
-            sys.modules.pop(name, None)
+        self._forget(list(self._known))
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -108,14 +107,14 @@ class Programs(importlib.abc.MetaPathFinder):
             return
         self._active.update({name: sys.modules[name] for name in self._known if name in sys.modules})
         swapped = {*self._overlay, *overlay, self._subject.workload, self._subject.entry_path}
-        for name, path in self._known.items():
-            if self._reimport_all or path in swapped:
-                sys.modules.pop(name, None)
+        # A constant from an edited helper may have been copied into any module, and no launch would show it.
+        everything = self._reimport_all or bool({*self._overlay, *overlay} - {self._subject.path})
+        self._forget([name for name, path in self._known.items() if everything or path in swapped])
         self._overlay, self._active = overlay, self._versions.setdefault(key, {})
         sys.modules.update(self._active)
         for name, module in self._active.items():
             parent, _, child = name.rpartition(".")
-            if isinstance(getattr(sys.modules.get(parent), child, None), ModuleType):
+            if parent in sys.modules and isinstance(vars(sys.modules[parent]).get(child, module), ModuleType):
                 setattr(sys.modules[parent], child, module)
         try:
             self.module(self._subject.path)
@@ -123,6 +122,14 @@ class Programs(importlib.abc.MetaPathFinder):
         except BaseException:
             del self._versions[key]
             raise
+
+    def _forget(self, names: list[str]) -> None:
+        gone = {name: sys.modules.pop(name) for name in names if name in sys.modules}
+        for name, module in gone.items():
+            # A package that stays, such as one with no __init__.py, would hand `from package import name` the old one.
+            parent, _, child = name.rpartition(".")
+            if parent in sys.modules and vars(sys.modules[parent]).get(child) is module:
+                delattr(sys.modules[parent], child)
 
     def _adopt(self, spec: importlib.machinery.ModuleSpec) -> importlib.machinery.ModuleSpec:
         origin = spec.origin or ""

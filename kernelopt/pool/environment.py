@@ -1,0 +1,10 @@
+"""The environment of a process that may run a candidate."""
+
+import os
+import re
+
+SECRET = re.compile(r"API_?KEY|_KEY$|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+
+
+def without_secrets() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not SECRET.search(name)}

@@ -1,0 +1,75 @@
+"""A target with someone's own edit of it, and the checks that the two sides really differ as the user thinks."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Edit, Profile
+from kernelopt.settings import Settings
+from kernelopt.source.encoding import decode_source
+from kernelopt.source.kernels import find_kernels, find_launches
+from kernelopt.source.module import Module
+from kernelopt.targets.base import Request
+from kernelopt.targets.change import Change, shown
+from kernelopt.targets.triton import TritonTarget, triton_target
+
+
+@dataclass(frozen=True)
+class Edited:
+    target: TritonTarget
+    edit: Edit
+    change: Change
+
+    def name_of(self, path: str) -> str:
+        """The file that the user opens to see the candidate's lines."""
+        file = self.change.sources.get(path) or self.change.snapshot.origins.get(path)
+        return shown(file) if file else path
+
+    def require_exercised(self, profile: Profile) -> None:
+        """Raises unless the workload runs the baseline's own code."""
+        target, snapshot = self.target, self.change.snapshot
+        path, entry = target.subject.path, target.subject.entry
+        theirs = {file for place, file in self.change.sources.items() if file != snapshot.origins[place]}
+        edited = _kernels(self.change.overlay.values())
+        if target.subject.entry_path == path:  # a baseline may wrap a library's kernel, of which the edit is a copy
+            edited &= _kernels(snapshot.contents[each] for each in self.change.overlay)
+        for launch in profile.launches:
+            if snapshot.origins.get(launch.path or "") in theirs or (not launch.path and launch.kernel in edited):
+                raise KernelOptError(
+                    f"no verdict: on the baseline's side too, {entry}() launches {launch.kernel} from outside the "
+                    f"baseline, so both sides may run the same code; import it from {target.module.name}, by name"
+                )
+        # A file of @triton.jit helpers is exercised by the kernels that use them.
+        users = (launch.path for launch in profile.launches if launch.path and launch.path != path)
+        if find_launches(target.module) or not any(path in snapshot.imported_by(user) for user in users):
+            target.require_exercised(profile)
+
+
+def load_edited(change: Change, request: Request, settings: Settings) -> Edited:
+    if not any(map(_may_have_kernel, change.loaded)):
+        raise KernelOptError("neither the baseline nor the candidate has a @triton.jit kernel, or imports one")
+    names = {path: shown(file) for path, file in change.sources.items()}
+    target = replace(triton_target(change.snapshot, request, settings), candidate_names=names)
+    subject = target.subject
+    if not target.kernels and subject.path not in change.snapshot.imported_by(subject.entry_path):
+        raise KernelOptError(
+            f"no verdict: {request.workload} has the entry {subject.entry}() but does not import {request.file}, "
+            "so both sides would run the same code"
+        )
+    return Edited(target, Edit(target.blobs.add_files(change.overlay)), change)
+
+
+def _may_have_kernel(content: bytes) -> bool:
+    try:
+        return b"jit" in content and bool(find_kernels(Module(decode_source(content, ""))))
+    except KernelOptError:
+        return True  # its syntax error is the more useful message
+
+
+def _kernels(contents: Iterable[bytes]) -> set[str]:
+    names: set[str] = set()
+    for content in contents:
+        with contextlib.suppress(KernelOptError):
+            names.update(kernel.name for kernel in find_kernels(Module(decode_source(content, ""))))
+    return names

@@ -1,0 +1,58 @@
+"""Where a snapshot's files are read from."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from kernelopt.errors import KernelOptError
+
+
+def read(file: Path, unsaved: Mapping[Path, bytes]) -> bytes:
+    try:
+        return unsaved[file] if file in unsaved else file.read_bytes()
+    except OSError as error:
+        raise KernelOptError(f"cannot read {file}: {error.strerror}") from error
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.access(folder / mark, os.F_OK) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "__pycache__"))
+
+
+class Tree:
+    """The files on disk, under an editor's unsaved text. A git revision is another kind of tree."""
+
+    def __init__(self, unsaved: Mapping[Path, bytes] | None = None) -> None:
+        self._unsaved = unsaved or {}
+
+    def has(self, file: Path) -> bool:
+        return os.access(file, os.R_OK) and file.is_file()
+
+    def offers(self, file: Path, importer: Path) -> bool:
+        """Whether an import in that file finds this one."""
+        return self.has(file)
+
+    def read(self, file: Path) -> bytes:
+        return read(file, self._unsaved)
+
+    def size(self, file: Path) -> int:
+        return file.stat().st_size
+
+    def package_files(self, package: Path) -> Iterator[Path]:
+        for folder, subfolders, names in os.walk(package):
+            subfolders[:] = [name for name in subfolders if not (is_hidden(name) or is_environment(Path(folder, name)))]
+            yield from filter(self.has, (Path(folder, name) for name in names if not is_hidden(name)))
+
+    def outermost_package(self, file: Path) -> Path | None:
+        package = None
+        for folder in file.parents:
+            if not self.has(folder / "__init__.py"):
+                break
+            package = folder
+        return package
+
+    def import_root(self, file: Path) -> Path:
+        return (self.outermost_package(file) or file).parent
