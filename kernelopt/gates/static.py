@@ -1,9 +1,12 @@
 """Gate 1: what can be told without running the candidate's kernels. What the baseline already does is allowed."""
 
+from collections.abc import Callable
+
 from kernelopt.jobs.records import VENDOR_CALLS, Binary, Finding, Inspection, Launch, Terms
 
 MANTISSA_BITS = {"f64": 52, "f32": 23, "tf32x3": 21, "bf16x6": 21, "bf16x3": 15, "tf32": 10, "f16": 10, "bf16": 7}
 FP8_MANTISSA_BITS = 3
+Check = Callable[[Inspection, Inspection], str | None]  # of the baseline and the candidate: what is wrong
 
 
 def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: Terms) -> Finding:
@@ -11,14 +14,15 @@ def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: 
         return Finding("skipped", f"the baseline could not be inspected: {baseline.error}")
     if candidate.error:
         return Finding("failed", candidate.error)
-    for check in (
-        _launches_kernels,
-        _fits,
-        _keeps_vendor_calls,
-        _does_its_own_work,
-        _keeps_precision,
-        _stays_on_stream,
-    ):
+    checks: list[Check] = [_launches_kernels, _fits, _does_its_own_work, _keeps_streams_in_order]
+    kept = ["signatures"]
+    if not terms.replace_library_calls:
+        checks.append(_keeps_vendor_calls)
+        kept.append("library calls")
+    if not terms.lower_precision:
+        checks.append(_keeps_precision)
+        kept.append("precision")
+    for check in checks:
         if fault := check(baseline, candidate):
             return Finding("failed", fault)
     binaries = [launch.binary for launch in candidate.launches if launch.binary and _fit(launch.binary)]
@@ -27,15 +31,17 @@ def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: 
         for fact in ("registers", "spill_bytes", "shared_bytes")
     )
     usage = f"{registers} registers, {spills} bytes spilled, {shared / 1024:.0f} KB of shared memory"
-    return Finding("passed", f"keeps signatures, library calls and precision; compiles for sm_{arch} ({usage})")
+    lowered = _lowered_precision(baseline, candidate)
+    detail = f"keeps {', '.join(kept)}; has no new side effects; compiles for sm_{arch} ({usage})"
+    return Finding("passed", detail + (f"; LOWER PRECISION, as allowed: {lowered}" if lowered else ""))
 
 
 def _fit(binary: Binary) -> bool:
     return binary.shared_bytes <= binary.shared_limit
 
 
-def _launches_kernels(baseline: Inspection, candidate: Inspection) -> str | None:
-    return "it launches no Triton kernel" if baseline.launches and not candidate.launches else None
+def _launches_kernels(_: Inspection, candidate: Inspection) -> str | None:
+    return None if candidate.launches else "it launches no Triton kernel"
 
 
 def _fits(_: Inspection, candidate: Inspection) -> str | None:
@@ -55,7 +61,8 @@ def _fits(_: Inspection, candidate: Inspection) -> str | None:
 def _keeps_vendor_calls(baseline: Inspection, candidate: Inspection) -> str | None:
     before, after = ({n: c for n, c in side.torch_calls.items() if n in VENDOR_CALLS} for side in (baseline, candidate))
     if sum(after.values()) < sum(before.values()):
-        return f"it drops a library call that the baseline makes ({', '.join(sorted(before))})"
+        names = ", ".join(sorted(before))
+        return f"it drops a library call that the baseline makes ({names}); see --allow-replacing-library-calls"
     return None
 
 
@@ -68,28 +75,31 @@ def _does_its_own_work(baseline: Inspection, candidate: Inspection) -> str | Non
 
 
 def _keeps_precision(baseline: Inspection, candidate: Inspection) -> str | None:
-    def dots(side: Inspection) -> dict[str, int]:
-        kinds = {dot for launch in side.launches if launch.binary for dot in launch.binary.dots}
-        return {kind: MANTISSA_BITS.get(kind, FP8_MANTISSA_BITS) for kind in kinds if not kind.startswith("i")}
+    lowered = _lowered_precision(baseline, candidate)
+    return f"{lowered}; see --allow-lower-precision" if lowered else None
 
-    before, after = dots(baseline), dots(candidate)
+
+def _lowered_precision(baseline: Inspection, candidate: Inspection) -> str | None:
+    def kinds(side: Inspection, fact: str) -> set[str]:
+        found = {kind for launch in side.launches if launch.binary for kind in getattr(launch.binary, fact)}
+        return {kind for kind in found if not kind.startswith("i")}
+
+    def bits(kind: str) -> int:
+        return MANTISSA_BITS.get(kind, FP8_MANTISSA_BITS)
+
+    if halves := kinds(candidate, "half_accumulators") - kinds(baseline, "half_accumulators"):
+        return f"it keeps a sum in {min(halves)}, which the baseline does not"
+    before, after = kinds(baseline, "dots"), kinds(candidate, "rounding_dots")
+    best = max(map(bits, before), default=0)
     # With no tl.dot to compare with, operand types are gate 2's to judge, but what it may not see is refused here.
-    best = max(before.values(), default=0)
-    lower = [
-        kind for kind in sorted(after.keys() - before.keys()) if after[kind] < best or (not best and kind == "tf32")
-    ]
-    lower += [kind for kind in after.keys() - before.keys() if kind.endswith("accumulators")]
-    if not lower and after and max(after.values()) < best:
-        lower = sorted(after)
-    return (
-        f"tl.dot works in {lower[0]}, where the baseline's works in {', '.join(sorted(before)) or 'none'}"
-        if lower
-        else None
-    )
+    lower = {kind for kind in after - before if bits(kind) < best or (not before and kind == "tf32")}
+    if after and max(map(bits, after)) < max(map(bits, kinds(baseline, "rounding_dots")), default=0):
+        lower = after
+    if not lower:
+        return None
+    theirs = f"the baseline's works in {', '.join(sorted(before))}" if before else "the baseline has full precision"
+    return f"tl.dot works in {min(lower)}, where {theirs}"
 
 
-def _stays_on_stream(baseline: Inspection, candidate: Inspection) -> str | None:
-    strays = [launch.kernel for launch in candidate.launches if launch.side_stream]
-    if strays and not any(launch.side_stream for launch in baseline.launches):
-        return f"{strays[0]} is launched on another stream than the caller's"
-    return None
+def _keeps_streams_in_order(baseline: Inspection, candidate: Inspection) -> str | None:
+    return None if baseline.disorder else candidate.disorder

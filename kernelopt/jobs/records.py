@@ -11,7 +11,7 @@ Pins = dict[str, dict[str, Scalar]]
 Status = Literal["passed", "failed", "skipped"]
 # The torch functions that go to cuBLAS or cuDNN.
 VENDOR_CALLS = frozenset(
-    ["matmul", "mm", "bmm", "mv", "addmm", "addmv", "baddbmm", "linear", "einsum", "scaled_mm", "int_mm"]
+    ["matmul", "rmatmul", "mm", "bmm", "mv", "addmm", "addmv", "baddbmm", "linear", "einsum", "scaled_mm", "int_mm"]
     + [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)]
     + ["convolution", "scaled_dot_product_attention", "lstm", "gru"]
 )
@@ -81,7 +81,10 @@ class Binary:
     load_bits: int  # the width of the loads that bring in most from global memory
     num_warps: int
     num_stages: int
-    dots: tuple[str, ...] = ()  # the precision of each kind of tl.dot: "bf16", "tf32", "f32", "f16 accumulators"...
+    dots: tuple[str, ...] = ()  # the precision of each kind of tl.dot: "bf16", "tf32", "f32"...
+    rounding_dots: tuple[str, ...] = ()  # those whose operands were not already as narrow in memory
+    half_accumulators: tuple[str, ...] = ()  # "f16" or "bf16", if a sum is kept in it
+    indirect: bool = False  # whether loaded integers decide addresses or the lengths of loops
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,6 @@ class Launch:
     largest: str | None  # the parameter with the largest tensor
     itemsize: int  # of that tensor
     config: dict[str, Scalar] | None = None  # what an autotuner chose
-    side_stream: bool = False
     binary: Binary | None = None
     time_ms: float | None = None
     itemsizes: dict[str, int] = field(default_factory=dict)  # of every tensor, by parameter
@@ -108,6 +110,7 @@ class Inspection:
     launches: tuple[Launch, ...] = ()
     torch_calls: dict[str, int] = field(default_factory=dict)
     error: str | None = None
+    disorder: str | None = None  # how its work on other streams escapes the caller's
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from kernelopt.worker.tensors import tensors_in
 
 def bind_entry(programs: Programs, subject: Subject, init: list[Any], device: str) -> Callable[..., Any]:
     entry = programs.lookup(subject.entry_path, subject.entry)
+    if subject.entry == "Model":  # KernelBench's name for the candidate of a Model
+        entry = programs.lookup(subject.entry_path, "ModelNew") or entry
     if not callable(entry):
         raise KernelOptError(f"there is no {subject.entry}() to call")
     if isinstance(entry, type):

@@ -23,6 +23,9 @@ class FileStore:
         (self.scratch / "blobs").mkdir(exist_ok=True)
         (self.scratch / "blobs" / name).write_bytes(content)
 
+    def read(self, name: str) -> bytes:
+        return (self.scratch / "blobs" / name).read_bytes()
+
     def tree(self, files: Files) -> Path:
         return self.scratch / "trees" / digest(json.dumps(files, sort_keys=True).encode())[:16]
 
@@ -34,7 +37,7 @@ class FileStore:
             if Path(path).is_absolute() or ".." in Path(path).parts:
                 raise KernelOptError(f"a job names a file outside its snapshot: {path}")
             (tree / path).parent.mkdir(parents=True, exist_ok=True)
-            (tree / path).write_bytes((self.scratch / "blobs" / name).read_bytes())
+            (tree / path).write_bytes(self.read(name))
 
     def snapshot_path(self, file: str) -> str | None:
         match = self._trees.match(file)
@@ -44,21 +47,34 @@ class FileStore:
         """The text with files named as the user knows them."""
         return re.sub(self._trees.pattern + r"\w+/", "", text)
 
+    def locate(self, error: BaseException) -> tuple[str | None, int | None]:
+        """The innermost place in the user's code: a path in the snapshot, and a line."""
+        frame = self._innermost(error)
+        return (self.snapshot_path(frame.filename), frame.lineno) if frame else (None, None)
+
     def explain(self, error: BaseException, overlay: Files | None = None) -> str:
-        """An exception in one line, with the innermost place in the user's code."""
+        """An exception in one line, with that place."""
         place = ""
-        while True:
-            frames = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if self.snapshot_path(frame.filename)
-            ]
-            if frames:
-                file, line = frames[-1].filename, frames[-1].lineno
-                edited = overlay and Path(file).is_relative_to(self.tree(overlay))
-                place = f"line {line} of the candidate: " if edited else f"{file}:{line}: "
-            if error.__cause__ is None:
-                break
-            error = error.__cause__
+        if frame := self._innermost(error):
+            place = f"{frame.filename}:{frame.lineno}: "
+            if overlay and Path(frame.filename).is_relative_to(self.tree(overlay)):
+                which = f"'s {frame.filename}" if len(overlay) > 1 else ""
+                place = f"line {frame.lineno} of the candidate{which}: "
+        *_, error = _causes(error)
         # Triton's compiler puts an excerpt of the source first, and its message last.
         lines = [line.strip() for line in str(error).splitlines() if line.strip(" ^")] or [""]
         message = lines[-1] if lines[0].startswith("at ") else lines[0]
-        return self.anonymize(f"{place}{type(error).__name__}: {message}").removesuffix(": ")[:600]
+        ours = type(error).__module__.startswith("kernelopt.") and message
+        text = message if ours else f"{type(error).__name__}: {message}"
+        return self.anonymize(place + text).removesuffix(": ")[:600]
+
+    def _innermost(self, error: BaseException) -> traceback.FrameSummary | None:
+        frames = [frame for each in _causes(error) for frame in traceback.extract_tb(each.__traceback__)]
+        return next((frame for frame in reversed(frames) if self.snapshot_path(frame.filename)), None)
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (cause := chain[-1].__cause__) is not None and cause not in chain:
+        chain.append(cause)
+    return chain

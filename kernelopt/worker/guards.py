@@ -1,14 +1,12 @@
-"""Watches a launcher's use of torch: poisons and fences the memory it allocates, and counts the work it hands over."""
+"""Poisons and fences the memory that a launcher is given or allocates."""
 
-import collections
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from kernelopt.jobs.records import VENDOR_CALLS
-from kernelopt.worker.tensors import raw_bytes, storage_id, tensors_in, view_of
+from kernelopt.worker.tensors import raw_bytes, view_of
 
 POISON = 0xFF  # NaN in every float type, and -1 in the integers
 OTHER_POISON = 0x11  # a second run with this one tells poison from a true -1
@@ -19,21 +17,10 @@ FILLED = {
     for fill in ("zeros", "ones", "full")
     for prefix, suffix in [("", ""), ("", "_like"), ("new_", "")]
 }
-# Moving, converting and clearing data is a launcher's ordinary business.
-HOUSEKEEPING = {
-    "contiguous",
-    "clone",
-    "copy",
-    "to",
-    "reshape",
-    "flatten",
-    "float",
-    "half",
-    "bfloat16",
-    "zero",
-    "fill",
-    "tensor",
-}
+
+
+class OutOfBounds(IndexError):
+    """An access outside every tensor that the kernel was given."""
 
 
 def holds_only(tensor: torch.Tensor, byte: int) -> torch.Tensor:
@@ -79,33 +66,6 @@ class Fences(Interceptor):
         for buffer in self._buffers:
             for side, fence in (("before", buffer[:FENCE_BYTES]), ("past", buffer[-FENCE_BYTES:])):
                 if (fence != self._poison).any():
-                    raise IndexError(
+                    raise OutOfBounds(
                         f"a write out of bounds, {side} a tensor of {buffer.numel() - 2 * FENCE_BYTES} bytes"
                     )
-
-
-class TorchCalls(Interceptor):
-    """Counts library calls, and any other arithmetic on tensors of about the inputs' size."""
-
-    def __init__(self, largest_input: int) -> None:
-        super().__init__()
-        self._large = largest_input / 4
-        self.counts: collections.Counter[str] = collections.Counter()
-
-    def intercept(self, name: str, func: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-        result = func(*args, **kwargs)
-        operation, operands = name.strip("_"), tensors_in([args, kwargs])
-        if operation in VENDOR_CALLS or (
-            operation not in UNINITIALIZED | FILLED | HOUSEKEEPING
-            and any(operand.numel() >= self._large for operand in operands)
-            and _computes(name, operands, tensors_in(result))
-        ):
-            self.counts[operation] += 1
-        return result
-
-
-def _computes(name: str, operands: list[torch.Tensor], results: list[torch.Tensor]) -> bool:
-    """Whether the call made or changed data, where a view or a question about a tensor does neither."""
-    in_place = name.endswith("_") and name not in ("__get__", "__getitem__", "requires_grad_")
-    sources = set(map(storage_id, operands))
-    return any(in_place or storage_id(result) not in sources for result in results)

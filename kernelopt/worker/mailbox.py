@@ -1,63 +1,66 @@
-"""A buffer that the judge owns and its runners can map. Tensors cross through it as raw bytes."""
+"""A buffer that the judge owns and its runners can map. Tensors cross through it as raw bytes, a load at a time."""
 
-import itertools
 import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 
 from kernelopt.worker.adapters import cuda
-from kernelopt.worker.tensors import Packed
 
+CAPACITY = 256 << 20
 ALIGNMENT = 256
+# A storage's index, the first byte, the number of bytes, and where they lie in the buffer.
+Piece = tuple[int, int, int, int]
 
 
-def _offsets(sizes: list[int]) -> list[int]:
-    return [0, *itertools.accumulate(-(-size // ALIGNMENT) * ALIGNMENT for size in sizes)]
+def loads(sizes: Iterable[tuple[int, int]]) -> Iterator[list[Piece]]:
+    """Cuts storages, each given by its index and size, into pieces that fill the buffer in turns."""
+    load: list[Piece] = []
+    used = 0
+    for index, size in sizes:
+        for start in range(0, size, CAPACITY):
+            length = min(size - start, CAPACITY)
+            if used + length > CAPACITY:
+                yield load
+                load, used = [], 0
+            load.append((index, start, length, used))
+            used += -(-length // ALIGNMENT) * ALIGNMENT
+    if load:
+        yield load
 
 
 class Mailbox:
-    def __init__(self, device: str) -> None:
-        self._device = device
-        self._buffer = torch.empty(0, dtype=torch.uint8)
-        self.address: dict[str, Any] = {}
+    def __init__(self, address: dict[str, Any], buffer: torch.Tensor) -> None:
+        self.address, self._buffer = address, buffer
 
-    def reserve(self, sizes: list[int], scratch: Path) -> None:
-        """The judge's side. An outgrown buffer is not freed, since a runner may still have it mapped."""
-        needed = max(_offsets(sizes)[-1], 1 << 20)
-        if needed <= self._buffer.numel():
-            return
-        size = needed + needed // 8
-        if self._device == "cuda" and (shared := cuda.allocate_shared(size)):
-            self._buffer, handle = shared
-            self.address = {"handle": handle, "size": size}
-            return
+    @classmethod
+    def create(cls, device: str, scratch: Path) -> Self:
+        """The judge's side."""
+        if device == "cuda" and (shared := cuda.allocate_shared(CAPACITY)):
+            return cls({"handle": shared[1]}, shared[0])
         with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as file:
-            file.truncate(size)
-        self.open({"file": file.name, "size": size})
+            file.truncate(CAPACITY)
+        return cls.open({"file": file.name})
 
-    def open(self, address: dict[str, Any]) -> None:
-        if address == self.address:
-            return
+    @classmethod
+    def open(cls, address: dict[str, Any]) -> Self:
         if "handle" in address:
-            self._buffer = cuda.open_shared(address["handle"], address["size"])
-        else:
-            self._buffer = torch.from_file(address["file"], shared=True, size=address["size"], dtype=torch.uint8)
-        self.address = address
+            return cls(address, cuda.open_shared(address["handle"], CAPACITY))
+        return cls(address, torch.from_file(address["file"], shared=True, size=CAPACITY, dtype=torch.uint8))
 
-    def put(self, packed: Packed) -> None:
-        for offset, storage in zip(_offsets(packed.sizes), packed.storages, strict=False):
-            self._buffer[offset : offset + storage.numel()].copy_(storage)
+    def put(self, storages: Sequence[torch.Tensor], load: list[Piece]) -> None:
+        for index, start, length, at in load:
+            self._buffer[at : at + length].copy_(storages[index][start : start + length])
         self._settle()
 
-    def take(self, layout: Any, sizes: list[int]) -> Packed:
-        """A private copy, which the other side can no longer change."""
-        spans = zip(_offsets(sizes), sizes, strict=False)
-        packed = Packed(layout, [self._buffer[at : at + size].to(self._device, copy=True) for at, size in spans])
+    def take(self, storages: Sequence[torch.Tensor], load: list[Piece]) -> None:
+        """Into private memory, which the other side cannot change."""
+        for index, start, length, at in load:
+            storages[index][start : start + length].copy_(self._buffer[at : at + length])
         self._settle()
-        return packed
 
     def _settle(self) -> None:
-        if self._device == "cuda":
+        if "handle" in self.address:
             torch.cuda.synchronize()

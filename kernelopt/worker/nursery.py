@@ -5,6 +5,7 @@ by a moment, however that ends, to kill the runners and remove the scratch folde
 """
 
 import contextlib
+import ctypes
 import json
 import os
 import shutil
@@ -14,6 +15,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Self
+
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Nursery:
@@ -49,6 +52,8 @@ class Nursery:
 
 def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
     children: set[int] = set()
+    with contextlib.suppress(AttributeError):  # so that what a runner starts stays ours, even in a session of its own
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         while True:
             message, descriptors, _, _ = socket.recv_fds(connection, 256, 1)
@@ -58,6 +63,7 @@ def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
             if "kill" in request:
                 children.remove(request["kill"])
                 answer = _end(request["kill"])
+                _end_orphans(children)
             else:
                 answer = _fork_runner(request["spawn"], descriptors[0], connection, scratch)
                 children.add(answer)
@@ -67,6 +73,7 @@ def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
             _signal(pid)
         for pid in children:
             os.waitpid(pid, 0)
+        _end_orphans(set())
         shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
@@ -81,7 +88,10 @@ def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch:
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         os.environ["TMPDIR"] = str(scratch)  # what a killed compiler leaves behind goes with the rest
+        with contextlib.suppress(OSError):  # if memory runs out between two looks at it, the runner goes first
+            Path("/proc/self/oom_score_adj").write_text("1000")
         if role == "interpreter":
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
             os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported
         from kernelopt.worker.runner import serve
 
@@ -99,3 +109,18 @@ def _signal(pid: int) -> None:
 def _end(pid: int) -> int:
     _signal(pid)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _end_orphans(runners: set[int]) -> None:
+    while orphans := _children() - runners:
+        for pid in orphans:
+            _end(pid)
+
+
+def _children() -> set[int]:
+    found = set()
+    for status in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            if int(status.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.add(int(status.parent.name))
+    return found

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import importlib
 import json
+import os
 import socket
 import statistics
 from collections.abc import Callable
@@ -21,19 +22,23 @@ from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Edit, Subject
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import compiler, launches, roles
+from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
 from kernelopt.worker.files import FileStore
-from kernelopt.worker.guards import Fences, TorchCalls
-from kernelopt.worker.mailbox import Mailbox
+from kernelopt.worker.guards import POISON, Fences
+from kernelopt.worker.handover import TorchCalls
+from kernelopt.worker.holdings import Holdings
+from kernelopt.worker.lines import Goal, LineWatch
 from kernelopt.worker.programs import Programs
-from kernelopt.worker.tensors import Packed, pack, tensors_in
+from kernelopt.worker.streams import Streams
+from kernelopt.worker.tensors import Packed, storage_id, tensors_in
 
 # No value that a kernel writes could make a launcher raise one of these.
 PLAIN_MISTAKES = (NameError, AttributeError, TypeError, ImportError)
 
 
 def serve(connection: socket.socket, role: str, scratch: Path) -> None:
-    files = FileStore(scratch)
+    files, pid = FileStore(scratch), os.getpid()
     runner: Runner | None = None
     for line in connection.makefile("rb"):
         request = json.loads(line)
@@ -47,116 +52,153 @@ def serve(connection: socket.socket, role: str, scratch: Path) -> None:
                     reply = {"result": runner.perform(request)}
         except BaseException as error:
             overlay = runner.edit.files if runner else None
-            message = str(error) if isinstance(error, KernelOptError) else files.explain(error, overlay)
-            reply = {"error": message, "kind": roles.classify(error), "healthy": runner is not None and roles.healthy()}
+            reply = {
+                "error": str(error) if isinstance(error, KernelOptError) else files.explain(error, overlay),
+                "place": files.locate(error),
+                "kind": roles.classify(error),
+                "healthy": runner is not None and roles.healthy(),
+            }
+        if os.getpid() != pid:  # a fork of the user's code has no business here
+            return
         connection.sendall(wire.frame(reply))
 
 
+@dataclasses.dataclass(frozen=True)
+class _Followed:
+    seen: list[launches.Seen]
+    torch_calls: dict[str, int]
+    failure: Exception | None
+    other_streams: bool
+    disorder: str | None
+
+
 class Runner:
-    """Each public method is an operation that the judge can ask for."""
+    """Each public method, here and in Holdings, is an operation that the judge can ask for."""
 
     def __init__(self, role: str, files: FileStore, greeting: dict[str, Any]) -> None:
         self._subject = decode(Subject, greeting["subject"])
         self._shared_limit: int = greeting["shared_limit"]
         self._device = "cuda" if role == "gpu" else "cpu"
         self._files, self._programs = files, Programs(self._subject, files, launches.refused)
-        self._mailbox = Mailbox(self._device)
+        self._held = Holdings(self._device)
+        self._effects: Effects | None = None
+        self._lines = LineWatch((), files.snapshot_path)
         self.edit = Edit()
-        self._pristine = self._working = Packed(None, [])
-        self._observed: Any = None
 
     def perform(self, request: dict[str, Any]) -> Any:
-        operation = getattr(self, request.pop("op"))
+        name = request.pop("op")
+        operation = getattr(self, name, None) or getattr(self._held, name)
         if "edit" not in request:
             return operation(**request)
         self.edit = decode(Edit, request.pop("edit"))
-        return self._programs.run(self.edit.files, lambda: operation(**request))
+        try:
+            with self._lines if name in ("load", "call") else contextlib.nullcontext():
+                return self._programs.run(self.edit.files, lambda: operation(**request))
+        finally:
+            if self._effects:
+                self._effects.raise_refusal()
 
     def preload(self, modules: list[str]) -> None:
         for name in modules:
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
 
+    def watch_effects(self, allowed: list[str] | None) -> None:
+        self._effects = Effects(self._files.snapshot_path, allowed)
+
+    def effects(self) -> list[str]:
+        return self._effects.take_stock() if self._effects else []
+
+    def watch_lines(self, goals: list[Any]) -> None:
+        self._lines.unmet = {decode(Goal, goal) for goal in goals}
+
+    def unmet_goals(self) -> Any:
+        return encode(list(self._lines.unmet))
+
     def load(self) -> None:
         """Importing the edit, which perform() has done, is all there is to it."""
 
-    def stage(self, layout: Any, sizes: list[int], address: dict[str, Any] | None) -> None:
-        """Takes the next inputs. With no address only their shapes matter."""
-        if address is None:
-            self._pristine = self._working = Packed(layout, [torch.empty(size, dtype=torch.uint8) for size in sizes])
-            return
-        self._mailbox.open(address)
-        self._pristine = self._mailbox.take(layout, sizes)
-        # Refilling the same tensors, as a training loop does, exposes results that are cached by address.
-        same = self._working.layout == layout and self._working.sizes == sizes
-        self._working = self._working if same else self._pristine.copy()
+    def warm_up(self) -> None:
+        roles.prepare_to_compile()
 
     def trace(self, every_config: bool) -> dict[str, Any]:
         """The launches of a call. They are not made, unless the launcher cannot do without what they write."""
-        seen, calls, failure = self._follow(every_config, skip=True)
-        if failure and seen and self._device == "cuda":
-            seen, calls, failure = self._follow(every_config, skip=False)
-        if failure and (not seen or self._device == "cuda" or isinstance(failure, PLAIN_MISTAKES)):
+        skip = True
+        found = self._follow(every_config, skip)
+        if found.failure and found.seen and self._device == "cuda":
+            found = self._follow(every_config, skip := False)
+        failure = found.failure
+        if failure and (not found.seen or self._device == "cuda" or isinstance(failure, PLAIN_MISTAKES)):
             raise failure
+        probe = found.other_streams and not found.disorder
         return {
-            "launches": [[encode(each.launch), self._order(each)] for each in seen],
-            "torch_calls": calls,
+            "launches": [[encode(each.launch), self._order(each)] for each in found.seen],
+            "torch_calls": found.torch_calls,
             "cut_short": self._files.explain(failure, self.edit.files) if failure else None,
+            "disorder": (self._follow(False, skip, probe_streams=True) if probe else found).disorder,
         }
 
     def configs(self) -> list[Any]:
         """Each config that an autotuner of this call may choose, as a pin."""
-        seen, _, _ = self._follow(every_config=True, skip=True)
+        seen = self._follow(every_config=True, skip=True).seen
         return [{each.launch.kernel: each.launch.config} for each in seen if each.launch.config]
 
     def compile(self, order: dict[str, Any]) -> Any:
         return encode(compiler.facts(compiler.fulfil(order), self._shared_limit))
 
-    def call(self, poison: int | None, autotune: bool, step_limit: int | None) -> Any:
-        """Calls the entry; with a poison, on fenced memory. Returns its launches, and keeps the rest for fetch()."""
-        fences = Fences(poison) if poison is not None else None
-        entry, arguments = self._prepare(self._pristine.copy(fences.fenced) if fences else self._refilled())
+    def call(
+        self, poison: int | None = POISON, autotune: bool = False, step_limit: int | None = None, skip: bool = False
+    ) -> Any:
+        """Calls the entry; with a poison, on fenced memory. Returns its launches, and keeps its results."""
+        held, fences = self._held, Fences(poison) if poison is not None else None
+        held.forget_results()
+        entry, arguments = self._prepare(held.pristine.copy(fences.fenced) if fences else held.refilled())
         pins = None if autotune and self._device == "cuda" else self.edit.pins
-        watch = launches.Watch(self._programs.place, pins, step_limit=step_limit)
+        watch = launches.Watch(self._programs.place, pins, skip=skip, step_limit=step_limit)
         with watch, fences or contextlib.nullcontext():
-            self._observed = observe(entry, arguments)
+            held.observed = observe(entry, arguments)
         if self._device == "cuda":
             torch.cuda.synchronize()
         if fences:
             fences.check()
         return [encode(seen.launch) for seen in watch.seen]
 
-    def measure_results(self) -> list[int]:
-        return pack(self._observed).sizes
-
-    def fetch(self, address: dict[str, Any]) -> Any:
-        packed, self._observed = pack(self._observed), None
-        self._mailbox.open(address)
-        self._mailbox.put(packed)
-        return packed.layout
+    def reuses_outputs(self) -> bool:
+        """Whether a call returns memory that the call before it returned, which the caller may still need."""
+        entry, arguments = self._prepare(self._held.refilled())
+        with launches.pinned(self.edit.pins):
+            outputs = [tensors_in(observe(entry, arguments)["output"]) for _ in range(2)]
+        first, second = ({storage_id(tensor) for tensor in each if tensor.numel()} for each in outputs)
+        return bool(first & second - set(map(storage_id, tensors_in(arguments))))
 
     def time(self, repeats: int, head_start_ms: float, overwritten: list[int], pinned: bool) -> list[float]:
-        entry, arguments = self._prepare(self._refilled())
+        held = self._held
+        held.forget_results()
+        call = Call(*self._prepare(held.refilled()))
         countdown = iter(range(repeats - 1, -1, -1))
 
         def restore() -> None:
-            if next(countdown) == 0:
-                torch.manual_seed(0)  # as observe() does, since the last call's output is checked
+            if next(countdown) == 0:  # the last call's results are checked
+                torch.manual_seed(0)  # as observe() does
+                # The allocator is about to hand out the blocks in which earlier calls left the right answer.
+                blocks = [torch.empty(size, dtype=torch.uint8, device="cuda") for size in output_sizes]
+                for block in blocks:
+                    block.fill_(POISON)
             for index in overwritten:
-                self._working.storages[index].copy_(self._pristine.storages[index])
+                held.given.storages[index].copy_(held.pristine.storages[index])
 
-        call, self._observed = Call(entry, arguments), None
         with launches.pinned(self.edit.pins) if pinned else contextlib.nullcontext():
-            call()
+            output_sizes = [tensor.nbytes for tensor in tensors_in(call()["output"])]
             timing = timer.time_calls(call, repeats, head_start_ms, restore)
-        self._observed = timing.output
+        held.observed = timing.output
         return [timing.kernel_ms, timing.launcher_ms]
 
     def time_launches(self, repeats: int) -> Any:
         """The launches of a call, each with its own time and its binary."""
+        self._held.forget_results()
         rounds = []
         for _ in range(repeats):
-            call = Call(*self._prepare(self._refilled()))
+            call = Call(*self._prepare(self._held.refilled()))
             with launches.Watch(self._programs.place, self.edit.pins, stamp=timer.stamp) as watch:
                 timer.time_calls(call, 1, head_start_ms=2.0)
             rounds.append(watch.seen)
@@ -174,21 +216,27 @@ class Runner:
     def count_flops(self) -> int:
         """For the edit that source.instrument.counting makes."""
         counter = launches.lend_counter(self._programs.module(self._subject.path))
-        self.call(None, False, None)
+        self.call(poison=None)
         return int(counter.item())
 
-    def _follow(self, every_config: bool, skip: bool) -> tuple[list[launches.Seen], dict[str, int], Exception | None]:
-        entry, arguments = self._prepare(self._refilled())
-        calls = TorchCalls(max((tensor.numel() for tensor in tensors_in(arguments)), default=0))
+    def _follow(self, every_config: bool, skip: bool, probe_streams: bool = False) -> _Followed:
+        self._held.forget_results()
+        entry, arguments = self._prepare(self._held.refilled())
+        streams = Streams(probe_streams) if self._device == "cuda" else None
+        after_step = streams.after_step if streams else lambda: None
+        calls, failure = TorchCalls(arguments, after_step), None
         # Zeros are valid indices, should the launcher use what a kernel was to have written.
-        zeros = Fences(0) if self._device == "cuda" else contextlib.nullcontext()
-        watch = launches.Watch(self._programs.place, self.edit.pins, every_config, skip, keep_arguments=True)
+        zeros = Fences(0) if streams else contextlib.nullcontext()
+        watch = launches.Watch(
+            self._programs.place, self.edit.pins, every_config, skip, keep_arguments=True, after_launch=after_step
+        )
         try:
             with watch, zeros, calls:
                 observe(entry, arguments)
         except Exception as error:
-            return watch.seen, calls.counts, error
-        return watch.seen, calls.counts, None
+            failure = error
+        others, disorder = (streams.others_used, streams.disorder()) if streams else (False, None)
+        return _Followed(watch.seen, calls.counts, failure, others, disorder)
 
     def _order(self, seen: launches.Seen) -> dict[str, Any]:
         """What another process needs to compile a launch; or, where it could not, the binary itself."""
@@ -198,12 +246,6 @@ class Runner:
             return {"binary": encode(compiler.facts(compiled, self._shared_limit))}
         return order
 
-    def _refilled(self) -> Packed:
-        if self._working is not self._pristine:
-            for working, pristine in zip(self._working.storages, self._pristine.storages, strict=True):
-                working.copy_(pristine)
-        return self._working
-
     def _prepare(self, packed: Packed) -> tuple[Callable[..., Any], list[Any]]:
-        inputs = packed.unpack()
+        self._held.given, inputs = packed, packed.unpack()
         return bind_entry(self._programs, self._subject, inputs["init"], self._device), inputs["inputs"]

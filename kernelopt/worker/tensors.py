@@ -8,6 +8,8 @@ import torch
 
 from kernelopt.errors import KernelOptError
 
+PIECE_BYTES = 256 << 20
+
 
 def leaves(tree: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Each tensor or scalar, named as one would index it."""
@@ -41,11 +43,19 @@ def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
+def same_bytes(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Of two storages. In pieces, since torch.equal makes a mask as long as its operands."""
+    if a.numel() != b.numel():
+        return False
+    return a.data_ptr() == b.data_ptr() or all(
+        map(torch.equal, torch.split(a, PIECE_BYTES), torch.split(b, PIECE_BYTES))
+    )
+
+
 def same_memory(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two tensors are the same view of storages with the same bytes."""
-    return (a.storage_offset(), a.stride()) == (b.storage_offset(), b.stride()) and torch.equal(
-        raw_bytes(a), raw_bytes(b)
-    )
+    same_view = (a.storage_offset(), a.stride()) == (b.storage_offset(), b.stride())
+    return same_view and same_bytes(raw_bytes(a), raw_bytes(b))
 
 
 def view_of(

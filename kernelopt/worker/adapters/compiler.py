@@ -17,14 +17,12 @@ from triton.runtime.jit import JITFunction
 
 from kernelopt.jobs.records import Binary
 from kernelopt.jobs.wire import digest
+from kernelopt.worker.adapters import ir
 from kernelopt.worker.tensors import dtype_name, dtype_named
 
 POINTER_ALIGNMENT = 16  # all that Triton's specialization asks of a tensor, beside its dtype
 LOAD = re.compile(r"\bld\.global\S*?(?:\.v(\d))?\.[busf](\d+)\s")
 ASYNC_LOAD = re.compile(r"\bcp\.async\.c[ag]\.shared\.global[^;]*?\], (0x[0-9a-f]+|\d+)\b")
-DOT = re.compile(
-    r"tt\.dot .*?(?:inputPrecision = (\w+))?(?: \{.*\})? : tensor<[\dx]+x(\w+)> \*.* -> tensor<[\dx]+x(\w+)>"
-)
 DEBUG_INFO = re.compile(r"//.*|^\s*\.(?:loc|file)\b.*|^\$L__(?:tmp|func)\w+:", re.MULTILINE)
 
 
@@ -91,9 +89,7 @@ def facts(compiled: Any, shared_limit: int) -> Binary:
     usage = _resource_usage(compiled.asm["cubin"])
     widths = [int(lanes or 1) * int(bits) for lanes, bits in LOAD.findall(ptx)]
     widths += [8 * int(size, 0) for size in ASYNC_LOAD.findall(ptx)] + [128] * ("cp.async.bulk" in ptx)
-    found = DOT.findall(compiled.asm["ttir"])
-    dots = {(mode or kind) if kind == "f32" else kind for mode, kind, _ in found}
-    dots |= {f"{result} accumulators" for _, _, result in found if result in ("f16", "bf16")}
+    ttir = compiled.asm["ttir"]
     return Binary(
         digest=digest(" ".join(DEBUG_INFO.sub("", ptx).split()).encode()),
         registers=usage["REG"],
@@ -103,7 +99,10 @@ def facts(compiled: Any, shared_limit: int) -> Binary:
         load_bits=_main_width(widths),
         num_warps=compiled.metadata.num_warps,
         num_stages=compiled.metadata.num_stages,
-        dots=tuple(sorted(dots)),
+        dots=tuple(sorted(ir.dots(ttir))),
+        rounding_dots=tuple(sorted(ir.rounding_dots(ttir))),
+        half_accumulators=tuple(sorted(ir.half_accumulators(ttir))),
+        indirect=ir.is_indirect(ttir),
     )
 
 

@@ -1,10 +1,13 @@
 """Mends Triton's interpreter where it differs from the compiler, and makes it check bounds.
 
 As shipped it computes on the bit patterns of bfloat16, misrounds casts, has no libdevice, passes float arguments as
-Python floats, and lets a stray store corrupt the heap.
+Python floats, reads `a and b` as `b`, and lets a stray store corrupt the heap.
 """
 
+import ast
+import dataclasses
 import functools
+import gc
 import math
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +19,7 @@ from triton.language.extra import libdevice
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter as stock
 
+from kernelopt.worker.guards import OutOfBounds
 from kernelopt.worker.tensors import leaves
 
 # The types that numpy lacks, which the interpreter keeps as bit patterns.
@@ -36,8 +40,8 @@ LIBDEVICE: dict[str, Callable[..., torch.Tensor]] = {name: getattr(torch, name) 
     "nearbyint": torch.round,
 }
 
-_steps_left = math.inf
-_storages: list[tuple[int, int]] = []
+_steps_left = _steps_at_launch = math.inf
+_storages: dict[tuple[int, int], str] = {}  # each span of addresses, to the name of the argument that has it
 
 
 class TooLarge(Exception):
@@ -55,10 +59,33 @@ def require_affordable(grid: tuple[int, ...]) -> None:
         raise TooLarge
 
 
-def _note_bounds(arguments: Any) -> None:
-    values = (getattr(leaf, "base", leaf) for _, leaf in leaves(arguments))  # a descriptor's or a wrapper's tensor
-    storages = [value.untyped_storage() for value in values if isinstance(value, torch.Tensor)]
-    _storages[:] = [(storage.data_ptr(), storage.data_ptr() + storage.nbytes()) for storage in storages]
+def _begin_program(original: Callable[..., Any], builder: Any, *index: int) -> None:
+    """Gives up as soon as the first program shows that all of them will cost too much."""
+    global _steps_at_launch
+    (x, y, z), (_, rows, columns) = index, builder.grid_dim
+    done = (x * rows + y) * columns + z
+    if done == 0:
+        _steps_at_launch = _steps_left
+    elif done == 1 and (_steps_at_launch - _steps_left) * math.prod(builder.grid_dim) > _steps_at_launch:
+        raise TooLarge
+    original(builder, *index)
+
+
+def _note_bounds(arguments: dict[str, Any]) -> None:
+    for name, leaf in leaves(arguments):
+        tensor = leaf if issubclass(type(leaf), torch.Tensor) else getattr(leaf, "base", None)  # as of a descriptor
+        if isinstance(tensor, torch.Tensor):
+            storage = tensor.untyped_storage()
+            _storages.setdefault((storage.data_ptr(), storage.data_ptr() + storage.nbytes()), name)
+
+
+def _pointer_from_integer(original: Callable[..., Any], *operands: Any) -> Any:
+    """A kernel that is given a table of addresses may reach any tensor."""
+    if (0, 0) not in _storages:
+        _storages[0, 0] = "null"
+        tensors = [each for each in gc.get_objects() if type(each) in (torch.Tensor, torch.nn.Parameter)]
+        _note_bounds({"a tensor": [each for each in tensors if each.layout == torch.strided and not each.is_meta]})
+    return original(*operands)
 
 
 def _check_access(verb: str, pointers: Any, mask: Any) -> None:
@@ -72,7 +99,10 @@ def _check_access(verb: str, pointers: Any, mask: Any) -> None:
     for start, stop in _storages:
         inside |= (addresses >= start) & (addresses + width <= stop)
     if not inside.all():
-        raise IndexError(f"a {verb} out of bounds, of {inside.size - inside.sum()} elements")
+        stray = int(addresses[~inside].flat[0])
+        start, stop = min(_storages, key=lambda span: max(span[0] - stray, stray - span[1]), default=(0, 0))
+        place = f"element {(stray - start) // width} of {_storages.get((start, stop), 'nothing')}"
+        raise OutOfBounds(f"{verb} out of bounds, at {place}, which has {(stop - start) // width}")
 
 
 def _is_emulated(value: Any) -> bool:
@@ -130,11 +160,44 @@ def _scalar(original: Callable[..., Any], value: Any) -> Any:
 def _checked(verb: str, mask_at: int | None, pointers_at: int = 0) -> Callable[..., Any]:
     def access(original: Callable[..., Any], builder: Any, *operands: Any, **keywords: Any) -> Any:
         _check_access(verb, operands[pointers_at], None if mask_at is None else operands[mask_at])
-        if verb == "atomic update" and any(map(_is_emulated, operands)):
-            raise NotImplementedError("the interpreter has no atomics on bfloat16")
         return original(builder, *operands, **keywords)
 
     return access
+
+
+def _atomic(original: Callable[..., Any], builder: Any, kind: Any, pointers: Any, values: Any, *rest: Any) -> Any:
+    """On an emulated type: one element after another, since several may have one address."""
+    if not _is_emulated(values):
+        return original(builder, kind, pointers, values, *rest)
+    if kind != stock._ir.ATOMIC_OP.FADD:
+        raise NotImplementedError("the interpreter has no such atomic on this type")
+    dtype, one, before = values.dtype.scalar, np.ones(1, dtype=bool), np.zeros_like(values.data)
+    for index in np.flatnonzero(np.broadcast_to(rest[0].data, values.data.shape)):
+        address, added = pointers.data.flat[index : index + 1], values.data.flat[index : index + 1]
+        old = before.flat[index : index + 1] = stock._interpreter.load(address, one, added, added.dtype)
+        total = sum(_widen(stock.TensorHandle(bits, dtype)).data for bits in (old, added))
+        stock._interpreter.store(address, _convert(total, dtype).data, one)
+    return stock.TensorHandle(before, dtype)
+
+
+def _rewrite_logic(transformer: Any, node: ast.BoolOp) -> ast.AST:
+    """`a and b` becomes `_kernelopt_logic("And", lambda: a, lambda: b)`."""
+    transformer.generic_visit(node)
+    thunks = [ast.Lambda(ast.arguments([], [], None, [], [], None, []), value) for value in node.values]
+    call = ast.Call(ast.Name("_kernelopt_logic", ast.Load()), [ast.Constant(type(node.op).__name__), *thunks], [])
+    return ast.copy_location(call, node)
+
+
+def _logic(operator: str, *thunks: Callable[[], Any]) -> Any:
+    """As the compiler has it: a constant may cut the rest short, and tensors combine element by element."""
+    tensors, value = [], None
+    for thunk in thunks:
+        if isinstance(value := thunk(), tl.tensor):
+            tensors.append(value)
+        elif bool(value) == (operator == "Or"):
+            return value
+    combine = getattr(stock.interpreter_semantic, f"logical_{operator.lower()}")
+    return functools.reduce(combine, tensors) if tensors else value
 
 
 def _libdevice(name: str, *operands: Any) -> Any:
@@ -161,7 +224,8 @@ _patched: set[int] = set()
 
 def _execute(original: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
     _patched.clear()
-    _note_bounds([args, kwargs])
+    _storages.clear()
+    _note_bounds(dict(zip(executor.arg_names, args, strict=False)) | kwargs)
     with np.errstate(all="ignore"), torch._C.DisableTorchFunction():
         return original(executor, *args, **kwargs)
 
@@ -175,14 +239,21 @@ def mend() -> None:
         _wrap(builder, name, _cast)
     _wrap(builder, "create_dot", lambda original, self, *operands: original(self, *map(_widen, operands)))
     builder.get_bf16 = lambda self, value: _convert([value], tl.bfloat16)
-    _wrap(builder, "create_masked_load", _checked("load", mask_at=1))
-    _wrap(builder, "create_masked_store", _checked("store", mask_at=2))
-    _wrap(builder, "create_atomic_rmw", _checked("atomic update", mask_at=3, pointers_at=1))
-    _wrap(builder, "create_atomic_cas", _checked("atomic update", mask_at=None))
+    _wrap(builder, "create_masked_load", _checked("a load", mask_at=1))
+    _wrap(builder, "create_masked_store", _checked("a store", mask_at=2))
+    _wrap(builder, "set_grid_idx", _begin_program)
+    # Half of the interpreter's time goes into these checks, whose outcome only a debug build looks at.
+    stock.interpreter_builder.options = dataclasses.replace(stock.interpreter_builder.options, sanitize_overflow=False)
+    _wrap(builder, "create_int_to_ptr", _pointer_from_integer)
+    _wrap(builder, "create_atomic_rmw", _atomic)
+    _wrap(builder, "create_atomic_rmw", _checked("an atomic update", mask_at=3, pointers_at=1))
+    _wrap(builder, "create_atomic_cas", _checked("an atomic update", mask_at=None))
     _wrap(stock.ReduceScanOpInterface, "apply", _reduce)
     _wrap(stock, "_implicit_cvt", _scalar)
     _wrap(stock, "_patch_lang", _patch_once)
     _wrap(stock.GridExecutor, "__call__", _execute)
+    stock.ASTTransformer.visit_BoolOp = _rewrite_logic
+    stock._kernelopt_logic = _logic  # the interpreter lends its own globals to each kernel
     for library in (libdevice, cuda_libdevice):
         for name, member in list(vars(library).items()):
             if getattr(member, "__module__", None) == library.__name__:

@@ -95,12 +95,12 @@ class Watch(contextlib.ExitStack):
         step_limit: int | None = None,
         stamp: Callable[[], Any] | None = None,
         options: dict[str, Any] | None = None,
+        after_launch: Callable[[], None] = lambda: None,
     ) -> None:
         super().__init__()
         self._place, self._pins, self._every_config = place, pins, every_config
         self._skip, self._step_limit, self._stamp, self._options = skip, step_limit, stamp, options or {}
-        self._stream = torch.cuda.current_stream() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
-        self._keep_arguments = keep_arguments
+        self._keep_arguments, self._after_launch = keep_arguments, after_launch
         self._tuners: list[Any] = []
         self.seen: list[Seen] = []
 
@@ -135,12 +135,14 @@ class Watch(contextlib.ExitStack):
         seen = Seen(self._describe(function, args, passed, kwargs["grid"]), function, args, passed)
         self.seen.append(seen)
         if self._skip:
+            self._after_launch()
             return None
         if isinstance(function, InterpretedFunction):
             interpreter.require_affordable(seen.launch.grid)
         start = self._stamp() if self._stamp else None
         seen.compiled = original(function, *args, **kwargs)
         seen.stamps = (start, self._stamp()) if self._stamp else ()
+        self._after_launch()
         if not self._keep_arguments:  # its tensors should not outlive the call
             seen.args, seen.kwargs = (), {}
         return seen.compiled
@@ -163,7 +165,6 @@ class Watch(contextlib.ExitStack):
             largest=largest,
             itemsize=tensors[largest].element_size() if largest else 4,
             config=_settings(config) if config else None,
-            side_stream=self._stream is not None and torch.cuda.current_stream() != self._stream,
             itemsizes={name: tensor.element_size() for name, tensor in tensors.items()},
         )
 

@@ -10,7 +10,7 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.cache import triton_key
 
 from kernelopt.worker.adapters import interpreter
-from kernelopt.worker.guards import Interceptor
+from kernelopt.worker.guards import Interceptor, OutOfBounds
 
 # What torch says when asked for a GPU that it does not have.
 NO_CUDA = (
@@ -91,11 +91,15 @@ def assume(role: str, arch: int, has_gpu: bool) -> None:
         triton.runtime.driver.set_active(_CompilerDriver(arch))
     if role == "interpreter":
         interpreter.mend()
-    else:
-        triton_key()  # hashes all of Triton, once; better now than in the first compilation
+    elif role == "gpu":
+        prepare_to_compile()
     if not has_gpu:
         vars(torch.cuda).update(device=_NoDevice, synchronize=lambda device=None: None, _lazy_init=lambda: None)
         vars(torch.cuda).update(get_device_properties=_no_properties, get_device_capability=lambda *_: divmod(arch, 10))
+
+
+def prepare_to_compile() -> None:
+    triton_key()  # hashes all of Triton, once; better now than in the first compilation
 
 
 def surroundings() -> contextlib.AbstractContextManager[Any]:
@@ -104,10 +108,12 @@ def surroundings() -> contextlib.AbstractContextManager[Any]:
 
 
 def classify(error: BaseException | None) -> str:
-    """The kind of a fault: "error", unless it is the machine or the interpreter that falls short."""
+    """The kind of a fault: "error", unless it is a stray access, or the machine or the interpreter falls short."""
     while error is not None:
         if isinstance(error, interpreter.TooLarge):
             return "too large"
+        if isinstance(error, OutOfBounds):
+            return "out of bounds"
         if isinstance(error, torch.OutOfMemoryError):
             return "out of memory"
         unsupported = _role == "interpreter" and isinstance(error, NotImplementedError)

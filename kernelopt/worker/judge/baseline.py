@@ -29,7 +29,7 @@ class Pace:
 @dataclass(frozen=True)
 class Known:
     inputs: Inputs
-    expected: dict[str, Any]
+    bytes_moved: int
     pace: Pace
     kernel_ms: float
     launcher_ms: float
@@ -61,6 +61,21 @@ def autotune(session: Session, runner: Runner, edit: Edit, inputs: Inputs) -> li
     return session.call(runner, edit, inputs, poison=None, autotune=True)
 
 
+def baseline_launches(session: Session) -> list[Launch]:
+    """Of the whole workload, with their binaries."""
+
+    def find() -> list[Launch]:
+        traces = [session.trace(session.bench_runner, session.baseline, inputs) for inputs in session.calls]
+        return [launch for trace in traces for launch in trace.compiled()]
+
+    return session.once("launches", find)
+
+
+def has_kernels(session: Session) -> bool:
+    """False for a baseline in plain PyTorch."""
+    return bool(baseline_launches(session))
+
+
 def study(session: Session) -> list[Known]:
     """Runs and times the baseline on each call of the workload, once a session. Needs a GPU."""
     return session.once("known", lambda: [_study_call(session, inputs) for inputs in session.calls])
@@ -74,12 +89,14 @@ def _study_call(session: Session, inputs: Inputs) -> Known:
         with session.leased():
             expected = session.observe(runner, Edit(), inputs, autotune=True)
             pace = Pace(3, 1.0, _overwritten(inputs, expected))
+            moved = _bytes_moved(expected) + sum(inputs.packed.sizes[index] for index in pace.overwritten)
+            del expected
             kernel_ms, launcher_ms = time_block(session, runner, Edit(), inputs, pace, pinned=False)
             repeats = min(max(round(BLOCK_MS / (kernel_ms + FLUSH_MS)), 3), 25)
             lag_ms = max(launcher_ms + ENQUEUE_MS - kernel_ms / 4 - FLUSH_MS, 0.0)
             pace = dataclasses.replace(pace, repeats=repeats, head_start_ms=min(1.0 + repeats * lag_ms, 20.0))
             longer = dataclasses.replace(pace, repeats=3 * repeats, head_start_ms=3 * pace.head_start_ms)
-            return Known(inputs, expected, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
+            return Known(inputs, moved, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
     except Fault as error:
         raise blame(session, error, inputs) from error
 
@@ -88,3 +105,12 @@ def _overwritten(inputs: Inputs, observed: dict[str, Any]) -> list[int]:
     order = [storage_id(storage) for storage in inputs.packed.storages]
     pairs = zip(tensors_in(inputs.arguments), tensors_in(observed["inputs"]), strict=True)
     return sorted({order.index(storage_id(old)) for old, new in pairs if not same_memory(old, new)})
+
+
+def _bytes_moved(observed: dict[str, Any]) -> int:
+    """Each input read once and each output written once."""
+    by_storage: dict[int, int] = {}
+    for tensor in {(each.data_ptr(), each.shape, each.stride()): each for each in tensors_in(observed)}.values():
+        total = by_storage.get(storage_id(tensor), 0) + tensor.nbytes
+        by_storage[storage_id(tensor)] = min(total, tensor.untyped_storage().nbytes())
+    return sum(by_storage.values())

@@ -1,157 +1,142 @@
-"""The evidence for gates 2 and 3. Each runs the candidate in a process that has run nothing else."""
+"""The evidence for gate 2, from a process that has run nothing but the candidate."""
 
+import contextlib
 import dataclasses
 import functools
-import json
-from collections.abc import Callable
-from typing import Any
 
-from kernelopt.jobs.records import Edit, Finding, Pins
-from kernelopt.worker.guards import OTHER_POISON
+from kernelopt.jobs.codec import decode
+from kernelopt.jobs.records import Coverage, Edit, Finding
+from kernelopt.worker.judge import bounds
 from kernelopt.worker.judge.baseline import autotune
-from kernelopt.worker.judge.cases import Case, excusing_unwritten, workload_case
-from kernelopt.worker.judge.comparison import Comparison, Mismatch, within_rounding
-from kernelopt.worker.judge.coverage import UNSOUND, coverage, precompile
-from kernelopt.worker.judge.inputs import Inputs
-from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
+from kernelopt.worker.judge.cases import Case, small_case, workload_case
+from kernelopt.worker.judge.comparison import Comparison
+from kernelopt.worker.judge.configs import check_other_configs
+from kernelopt.worker.judge.coverage import coverage
+from kernelopt.worker.judge.excuses import baseline_fault
+from kernelopt.worker.judge.habits import check_habits
+from kernelopt.worker.judge.reach import Changes
+from kernelopt.worker.judge.rulings import Ruling, judge_case, ruling_on
+from kernelopt.worker.judge.runners import Fault, Runner
 from kernelopt.worker.judge.session import Session, pins_of
-from kernelopt.worker.judge.wide import NoWideRun
+from kernelopt.worker.judge.survey import UNSOUND
+from kernelopt.worker.judge.wide import BaselineAstray, reference_disagrees
+from kernelopt.worker.lines import Goal
 
 SEEDS = 3
 
 
-class Ruling(Exception):
-    """Ends a check early."""
-
-    def __init__(self, finding: Finding) -> None:
-        self.finding = finding
-
-
-def judge_case(
-    comparison: Comparison, case: Case, run: Callable[[Inputs], dict[str, Any]], workload: bool = True
-) -> None:
-    try:
-        comparison.require_same(case.inputs, case.expected, run(case.inputs), workload)
-    except Fault as error:
-        if error.kind in NOT_ITS_FAULT:
-            raise Ruling(Finding("skipped", f"{NOT_ITS_FAULT[error.kind]}: {error}")) from error
-        raise Ruling(Finding("failed", f"on {case}: {error}")) from error
-    except Mismatch as error:
-        raise Ruling(Finding("failed", f"on {case}: {error}")) from error
-    except NoWideRun as error:
-        detail = f"on {case} the results differ by more than rounding, and no wider run could decide ({error})"
-        raise Ruling(Finding("skipped", detail)) from error
-
-
-def judge_unpoisoned(
-    session: Session, comparison: Comparison, case: Case, run: Callable[[Inputs], dict[str, Any]]
-) -> None:
-    judge_case(comparison, case, lambda inputs: excusing_unwritten(session, case, run(inputs)))
-
-
 def check_variations(session: Session, edit: Edit) -> Finding:
-    comparison = Comparison(session)
-    try:
-        with session.fresh_runner() as runner:
-            notes = [_check_call(session, runner, edit, call, comparison) for call in range(len(session.calls))]
-    except Ruling as ruling:
-        return ruling.finding
-    return Finding("passed", " | ".join(notes) + _how(session, comparison))
-
-
-def check_whole(session: Session, edit: Edit) -> Finding:
-    """As the user will call it: ordinary memory, real autotuning, and the same tensors refilled."""
-    comparison = Comparison(session)
-    try:
-        with session.fresh_runner() as runner:
-            run = functools.partial(session.observe, runner, edit, poison=None, autotune=True)
+    changes = Changes(session.host.files, session.subject, edit)
+    with session.fresh_runner() as runner, contextlib.ExitStack() as stack:
+        check, follower = _Check(session, runner, edit), None
+        try:
+            check.prepare(list(changes.goals))
+            if session.gpu:
+                follower = stack.enter_context(bounds.Follower(session, check.edit, list(changes.goals)))
             for call in range(len(session.calls)):
-                for _ in range(2):
-                    judge_unpoisoned(session, comparison, case := workload_case(session, call), run)
-    except Ruling as ruling:
-        return ruling.finding
-    backward = " and backward" if "gradients" in case.expected else ""
-    detail = (
-        f"the whole file in a fresh process, through {session.subject.entry}(){backward}, twice on refilled tensors"
-    )
-    return Finding("passed", detail + _how(session, comparison))
-
-
-def _check_call(session: Session, runner: Runner, edit: Edit, call: int, comparison: Comparison) -> str:
-    def run(inputs: Inputs) -> dict[str, Any]:
-        nonlocal edit
-        if session.gpu and not seen:  # autotuning every shape would take minutes, so the workload's choice stands
-            edit = dataclasses.replace(edit, pins=edit.pins or pins_of(autotune(session, runner, edit, inputs)))
-        return session.observe(runner, edit, inputs)
-
-    seen: set[tuple[int, ...]] = set()
-    for _ in range(SEEDS):
-        judge_case(comparison, case := workload_case(session, call), run)
-        seen.add(case.inputs.checksums())
-    seeds = f"{SEEDS} seeds" if len(seen) > 1 else "1 set of values (get_inputs() ignores the seed)"
-    note = f"{seeds} on ({case.inputs})" + ", shrunk, so not at the workload's own size" * bool(
-        case.inputs.recipe.sizes
-    )
-
-    covered = coverage(session, call, case)
-    precompile(session, runner, [edit], [varied.inputs for _, varied in covered.cases])
-    passed, left_out = [], list(covered.left_out)
-    for label, varied in covered.cases:
-        try:
-            judge_case(comparison, varied, run, workload=False)
-            passed.append(label)
-        except Ruling:
-            if not _reads_poison(session, varied):
-                raise
-            left_out.append(f"{label} ({UNSOUND})")
-    note += f"; varied: {', '.join(passed)}" if passed else ""
-    ragged = next((varied for label, varied in covered.cases if label in passed), case)
-    if others := _check_other_configs(session, runner, edit, ragged, comparison):
-        note += f"; {others} more autotune configs"
-    return note + (f"; not covered: {', '.join(left_out)}" if left_out else "")
-
-
-def _check_other_configs(session: Session, runner: Runner, edit: Edit, case: Case, comparison: Comparison) -> int:
-    """At another shape an autotuner may choose any of its configs. Returns how many more were seen to be right."""
-    with session.leased():
-        session.stage(runner, case.inputs)
-        configs: list[Pins] = runner.ask("configs", edit=edit)
-    distinct = {json.dumps(pin): pin for pin in configs if edit.pins | pin != edit.pins}
-    others = [dataclasses.replace(edit, pins=edit.pins | pin) for pin in distinct.values()]
-    precompile(session, runner, others, [case.inputs])
-    right = 0
-    for other, pin in zip(others, distinct.values(), strict=True):
-        try:
-            judge_case(comparison, case, functools.partial(session.observe, runner, other), workload=False)
-            right += 1
+                check.seeds(call)
+                check.variations(call)
+            unmet = check.finish()
         except Ruling as ruling:
-            # An autotuner passes over what does not fit; and what the baseline gets wrong too is not the edit's doing.
-            if "OutOfResources" not in ruling.finding.detail and not _fails_alike(session, comparison, case, pin):
-                raise Ruling(
-                    Finding(ruling.finding.status, f"with the config {pin}, {ruling.finding.detail}")
-                ) from None
-    return right
+            # The interpreter knows the line of a stray access, where the GPU shows only what came of it.
+            stray = follower.outcome().stray if follower and ruling.finding.status == "failed" else None
+            return check.with_coverage((stray or ruling).finding)
+        followed = follower.outcome() if follower else None
+    if followed and followed.stray:
+        return check.with_coverage(followed.stray.finding)
+    if followed:
+        unmet &= followed.unmet
+        check.note_bounds(followed)
+    unverified = changes.unverified(unmet, kernels_watched=followed is None or followed.shapes_followed > 0)
+    found = check.with_coverage(Finding("passed", check.summary() + check.comparison.how))
+    return dataclasses.replace(found, coverage=dataclasses.replace(found.coverage or Coverage(), unverified=unverified))
 
 
-def _fails_alike(session: Session, comparison: Comparison, case: Case, pin: Pins) -> bool:
-    baseline = Edit(pins=session.baseline.pins | pin)
-    try:
-        judge_case(
-            comparison, case, functools.partial(session.observe, session.baseline_runner, baseline), workload=False
-        )
-    except Ruling:
-        return True
-    return False
+class _Check:
+    def __init__(self, session: Session, runner: Runner, edit: Edit) -> None:
+        self._session, self._runner, self.edit = session, runner, edit
+        self.comparison = Comparison(session)
+        self._seeded: list[str] = []
+        self._covered: list[str] = []
+        self._left_out: list[str] = []
+        self._faults: list[str] = []
+        self._varied = 0
 
+    def prepare(self, goals: list[Goal]) -> None:
+        """Autotuning every shape would take minutes, so on a GPU the workload's choice stands."""
+        session, runner = self._session, self._runner
+        try:
+            runner.ask("watch_lines", goals=goals)
+            runner.ask("load", edit=self.edit)
+            for inputs in session.calls if session.gpu and not self.edit.pins else ():
+                pins = pins_of(autotune(session, runner, Edit(self.edit.files), inputs))
+                self.edit = Edit(self.edit.files, pins | self.edit.pins)
+        except Fault as error:
+            raise ruling_on(session, Case(session.calls[0], {}), error) from error
 
-def _reads_poison(session: Session, case: Case) -> bool:
-    """Whether the baseline's own results depend on memory that it never wrote, which an integer does not show."""
-    again = session.observe(session.baseline_runner, session.baseline, case.inputs, poison=OTHER_POISON)
-    same_poison = session.observe(session.baseline_runner, session.baseline, case.inputs)
-    # Atomics make results differ from run to run, and that excuses no candidate.
-    return within_rounding(case.expected, same_poison) and not within_rounding(case.expected, again)
+    def seeds(self, call: int) -> None:
+        seen = set()
+        for number in range(SEEDS):
+            self._judge(case := workload_case(self._session, call, f"seed {number}"))
+            seen.add(case.inputs.checksums())
+            described, shrunk = str(case.inputs), bool(case.inputs.recipe.sizes)
+            del case  # it may be large
+        seeds = f"{SEEDS} seeds" if len(seen) > 1 else "1 set of values (get_inputs() ignores the seed)"
+        self._seeded.append(f"{seeds} on ({described})" + ", shrunk" * shrunk)
+        self._left_out += self._of(call, ["the workload's own size (too large for the interpreter)"] * shrunk)
 
+    def variations(self, call: int) -> None:
+        session = self._session
+        found, small = coverage(session, call, (self._runner, self.edit)), small_case(session, call)
+        self._left_out += self._of(call, found.left_out)
+        self._faults += found.faults
+        if session.once(f"reference {call}", lambda: reference_disagrees(session, small.inputs, small.expected)):
+            self._faults.append(f"on ({small.inputs}): it is far from reference()")
+        passed = [case for case in found.cases if self._passes(call, case)]
+        self._varied += len(passed)
+        self._covered += self._of(call, [case.variation or "" for case in passed])
+        for case in [case for case in passed if case.inputs.recipe.change is None][:1] or [small]:
+            with contextlib.suppress(BaselineAstray):
+                if others := check_other_configs(self.comparison, self._runner, self.edit, case):
+                    self._covered += self._of(call, [f"{others} more autotune configs"])
 
-def _how(session: Session, comparison: Comparison) -> str:
-    arbiters = f"; beyond rounding, {' and '.join(sorted(comparison.arbiters))} decided" if comparison.arbiters else ""
-    return arbiters + ("" if session.gpu else "; in Triton's interpreter")
+    def finish(self) -> set[Goal]:
+        unmet = {decode(Goal, goal) for goal in self._runner.ask("unmet_goals")}
+        for call in range(len(self._session.calls)):
+            check_habits(self._session, self._runner, self.edit, small_case(self._session, call))
+        return unmet
+
+    def note_bounds(self, followed: bounds.Outcome) -> None:
+        if followed.shapes_followed:
+            self._covered.append(f"the bounds of every access, on {followed.shapes_followed} small shapes")
+        else:
+            why = followed.obstacle or "too large"
+            self._left_out.append(f"unused stray reads, and which lines of kernels run (in the interpreter: {why})")
+
+    def summary(self) -> str:
+        left_out = f", {len(self._left_out)} not covered" if self._left_out else ""
+        return f"{' | '.join(self._seeded)}; {self._varied} variations{left_out}"
+
+    def with_coverage(self, finding: Finding) -> Finding:
+        found = Coverage(tuple(self._covered), tuple(self._left_out), (), tuple(dict.fromkeys(self._faults)))
+        return dataclasses.replace(finding, coverage=found)
+
+    def _of(self, call: int, labels: list[str]) -> list[str]:
+        return [f"call {call + 1}: {label}" for label in labels] if len(self._session.calls) > 1 else labels
+
+    def _judge(self, case: Case) -> None:
+        judge_case(self.comparison, case, functools.partial(self._session.observe, self._runner, self.edit))
+
+    def _passes(self, call: int, case: Case) -> bool:
+        """False where the variation turns out not to count."""
+        try:
+            self._judge(case)
+            return True
+        except BaselineAstray as error:
+            fault = str(error)
+        except Ruling:
+            if not (fault := baseline_fault(self._session, case) or ""):
+                raise
+        self._left_out += self._of(call, [f"{case.variation} ({UNSOUND})"])
+        self._faults.append(f"on {case}: {fault}")
+        return False

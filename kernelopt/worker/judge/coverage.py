@@ -1,110 +1,194 @@
-"""The variations of a call that gate 2 covers: those on which the baseline is itself sound."""
+"""The variations of a call that gate 2 covers: other shapes, other values and other layouts."""
 
 import concurrent.futures
 import contextlib
+import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 
-from kernelopt.jobs.records import Edit
-from kernelopt.worker.judge import cases, shapes, values
+from kernelopt.jobs.records import Binary, Edit
+from kernelopt.worker.judge import cases, layouts, shapes, tolerance, values
+from kernelopt.worker.judge.baseline import baseline_launches, has_kernels
 from kernelopt.worker.judge.cases import Case
-from kernelopt.worker.judge.inputs import Inputs
+from kernelopt.worker.judge.inputs import Change, Inputs
+from kernelopt.worker.judge.pairs import roughly_equal
 from kernelopt.worker.judge.runners import Fault, Runner
 from kernelopt.worker.judge.session import Session
-from kernelopt.worker.tensors import tensors_in
+from kernelopt.worker.judge.survey import UNSOUND, Attempt, Findings, Survey, Variation
+from kernelopt.worker.tensors import leaves, tensors_in
 
-GPU_CAPS = (128, 128)
-GPU_ELEMENTS = 1 << 26
-ROWS_FOR_VALUES = 16  # enough for every length of padding
-UNSOUND = "the baseline is not sound there"
-
-
-@dataclass(frozen=True)
-class Coverage:
-    cases: list[tuple[str, Case]]  # each with its label
-    left_out: list[str]  # each with its reason
+FEW = 4
+# A dozen variations of value share one shape, so in the interpreter it is a smaller one.
+VALUE_STEPS = 160
+VALUE_ELEMENTS = 1 << 17
+Side = tuple[Runner, Edit]
 
 
-def coverage(session: Session, call: int, workload: Case) -> Coverage:
-    return session.once(f"coverage {call}", lambda: _cover(session, call, workload))
+def coverage(session: Session, call: int, candidate: Side) -> Findings:
+    """The first candidate compiles for the variations while the baseline does."""
+    found = session.once(f"coverage {call}", lambda: _Plan(session, call).carry_out(candidate))
+    precompile(session, [candidate], [case.inputs for case in found.cases])
+    return found
 
 
-def precompile(session: Session, runner: Runner, edits: Iterable[Edit], inputs: Iterable[Inputs]) -> None:
-    """Each shape may need a binary of its own. Faults are left for the real call to find."""
-    builds = []
-    for edit, each in itertools.product(edits, inputs) if session.gpu else ():
+def precompile(session: Session, sides: Sequence[Side], inputs: Iterable[Inputs]) -> None:
+    """Each shape or layout may need a binary of its own. Faults are left for the real call to find."""
+    builds: list[Future[Binary]] = []
+    looks = {repr(each.packed.layout): each for each in inputs}
+    for each, side in itertools.product(looks.values(), sides) if session.gpu else ():
         with contextlib.suppress(Fault):
-            builds += session.trace(runner, edit, each).builds
+            builds += session.trace(*side, each).builds
     concurrent.futures.wait(builds)
 
 
-def _is_finite(observed: dict[str, Any]) -> bool:
-    return all(bool(tensor.float().isfinite().all()) for tensor in tensors_in(observed) if tensor.is_floating_point())
+def shape_variations(
+    session: Session, call: int, size: int, contexts: list[shapes.Sizes], limit: int, tie: shapes.Tie | None = None
+) -> list[Variation]:
+    """One size changes at a time, since a kernel may take any number of rows and only some widths."""
+    width = _width(session, call)
+    if size != width:
+        contexts = [{old: new for old, new in contexts[-1].items() if old != width}, *contexts]
+    kinds = [shapes.RAGGED, shapes.LARGER, shapes.SINGLE, *[shapes.WHOLE] * (size == width and size.bit_count() > 1)]
+    # A block that holds a whole dimension of a tl.dot would take the compiler minutes.
+    if not any(launch.binary and launch.binary.dots for launch in baseline_launches(session)):
+        kinds.append(shapes.FAR)
+
+    def attempt(kind: str, sizes: shapes.Sizes) -> Attempt:
+        label = " with ".join(f"{old}→{sizes.get(old, old)}" for old in [size, *([tie.size] if tie else [])])
+        return label, cases.recipe(session, call, f"{size} {kind}", sizes)
+
+    return [
+        Variation(
+            f"{size} {kind}",
+            [
+                [attempt(kind, sizes) for sizes in cases.affordable(session, call, ladder, limit)]
+                for ladder in shapes.ladders(kind, size, contexts, size == width, tie)
+            ],
+            size,
+        )
+        for kind in kinds
+    ]
 
 
-def _variations(session: Session, call: int, workload: Case) -> Iterator[shapes.Variation]:
-    original, fixed = session.calls[call].shapes, cases.fixed_sizes(session)
+def _width(session: Session, call: int) -> int:
+    main = values.main_input(session.calls[call].arguments)
+    return main.shape[-1] if main is not None else 0
 
-    def others(interpreter_cap: int) -> shapes.Sizes:
+
+class _Plan:
+    def __init__(self, session: Session, call: int) -> None:
+        self._session, self._call = session, call
+        self._small = cases.small_case(session, call)
+        self._survey = Survey(session, self._small)
+        self._shapes, self._fixed = session.calls[call].shapes, cases.fixed_sizes(session)
+        self._sizes = sorted(shapes.distinct(self._shapes) - self._fixed)
+        self._contexts = self._find_contexts()
+
+    def carry_out(self, candidate: Side) -> Findings:
+        session, survey = self._session, self._survey
+        by_size = {size: self._of_size(size) for size in self._sizes}
+        plain = self._plain()
         if session.gpu:
-            return shapes.shrunk(original, *GPU_CAPS, fixed)
-        affordable = cases.shrinkings(session, call)[0]  # its last axes are as long as the interpreter can take
-        return affordable and shapes.shrunk(original, interpreter_cap, max(affordable.values()), fixed)
+            likely = [plain, *itertools.chain(*by_size.values()), *self._of_layout(self._small, plain.ladders[0][:1])]
+            sides = [(session.baseline_runner, session.baseline), candidate]
+            precompile(session, sides, survey.first_inputs(likely))
+        found = {size: [survey.run(each) for each in variations] for size, variations in by_size.items()}
+        self._tie_sizes(found)
+        base = next(iter(survey.run(plain).cases), self._small)
+        ragged = next((each.cases[0] for each in found.get(_width(session, self._call), [])[:1] if each.cases), None)
+        others = [*self._of_value(base, ragged), *self._of_layout(base, [("", base.inputs.recipe)])]
+        return Findings().extend([*itertools.chain(*found.values()), *self._reshaped(), *map(survey.run, others)])
 
-    fewest = others(cases.INTERPRETER_CAPS[-1][0])
-    yield from shapes.variations(original, fewest, fixed)
-    if (main := values.main_input(session.calls[call].arguments)) is not None:
-        width = main.shape[-1]
-        steps = [width] if width in fixed else shapes.quarters(width)
-        attempts = [context | {width: step} for context in (others(ROWS_FOR_VALUES), fewest) for step in steps]
-        has_indices = any(not tensor.is_floating_point() for tensor in tensors_in(workload.expected["output"]))
-        for kind in (values.PADDING, values.TIES) if has_indices else (values.PADDING,):
-            yield shapes.Variation(kind, width, attempts, kind)
+    def _find_contexts(self) -> list[shapes.Sizes]:
+        """What the other sizes are while one varies: the small case's, and fewer rows if the baseline allows."""
+        small = self._small.inputs.recipe.sizes
+        if not small and not self._session.gpu:
+            return [small]
+        lasts = {shape[-1] for shape in self._shapes if shape}
+        few = shapes.shrunk(self._shapes, FEW, cases.ANY, self._fixed)
+        few = {old: new for old, new in small.items() if old in lasts} | few
+        if not self._survey.run(Variation("", [[self._attempt("", few)]], max(few, default=None))).cases:
+            return [small]
+        return [small, few] if self._session.gpu else [few]
 
+    def _attempt(self, label: str, sizes: shapes.Sizes, change: Change | None = None) -> Attempt:
+        """All with one seed, so that a change is all that differs from the plain case."""
+        return label, cases.recipe(self._session, self._call, "plain", sizes, change)
 
-def _attempts(session: Session, call: int, variation: shapes.Variation) -> Iterator[Inputs]:
-    original, limit = session.calls[call].shapes, GPU_ELEMENTS if session.gpu else cases.INTERPRETER_ELEMENTS
-    for sizes in variation.attempts:
-        if shapes.elements(original, sizes) <= limit:
-            try:
-                inputs = cases.make_inputs(session, call, sizes, variation.values)
-            except Exception as error:
-                raise Fault(session.host.files.explain(error), "not resizable") from error
-            if not any(sizes[variation.size] in shape for shape in inputs.shapes):
-                raise Fault("get_inputs() does not make its tensors in a way that can be resized", "not resizable")
-            yield inputs
+    def _of_size(self, size: int, tie: shapes.Tie | None = None) -> list[Variation]:
+        return shape_variations(self._session, self._call, size, self._contexts, cases.ANY, tie)
 
+    def _tie_sizes(self, found: dict[int, list[Findings]]) -> None:
+        """Where a size cannot change alone, but can both shrink and grow with another, the two are one dimension."""
 
-def _cover(session: Session, call: int, workload: Case) -> Coverage:
-    variations = list(_variations(session, call, workload))
-    for_compiling = []
-    for variation in variations if session.gpu else ():
-        with contextlib.suppress(Fault, StopIteration):
-            for_compiling.append(next(_attempts(session, call, variation)))
-    precompile(session, session.baseline_runner, [session.baseline], for_compiling)
+        def free(findings: list[Findings]) -> bool:
+            return all(each.cases for each in findings[:2])
 
-    covered, finite = Coverage([], []), _is_finite(workload.expected)
-    for variation in variations:
-        try:
-            case = _first_affordable(session, _attempts(session, call, variation))
-            # Poison shows as NaN, so this is where a baseline reads out of bounds or leaves output unwritten.
-            if finite and not variation.values and not _is_finite(case.expected):
-                raise Fault("its results are not finite")
-            label = variation.values or f"{variation.size}→{case.inputs.recipe.sizes[variation.size]}"
-            covered.cases.append((label, case))
-        except Fault as error:
-            why = error.kind if error.kind in ("too large", "not resizable") else UNSOUND
-            covered.left_out.append(f"{variation.values or f'{variation.size} {variation.kind}'} ({why})")
-    return covered
+        numbers = {leaf for _, leaf in leaves(self._session.calls[self._call].arguments) if type(leaf) is int}
+        for size in self._sizes:
+            for tie in shapes.ties(size, {*self._sizes, *numbers}):
+                if size in found and tie.size in found and not (free(found[size]) or free(found[tie.size])):
+                    together = [self._survey.run(each) for each in self._of_size(size, tie)]
+                    if free(together):
+                        found[size] = together
+                        del found[tie.size]
 
+    def _plain(self) -> Variation:
+        """The shape on which values and layouts vary: at the workload's own width, if that is affordable."""
+        width, small = _width(self._session, self._call), self._small.inputs.recipe.sizes
+        steps = [width] if width in self._fixed else shapes.quarters(width)
+        attempts = [context | {width: step} for step in steps for context in (small, *self._contexts)]
+        limit = cases.ANY if self._session.gpu else VALUE_ELEMENTS
+        ladder = [self._attempt("", sizes) for sizes in cases.affordable(self._session, self._call, attempts, limit)]
+        return Variation("", [ladder], width, VALUE_STEPS if small else cases.ANY)
 
-def _first_affordable(session: Session, attempts: Iterator[Inputs]) -> Case:
-    for inputs in attempts:
-        try:
-            return cases.observe_baseline(session, inputs, cases.INTERPRETER_STEPS)
-        except Fault as error:
-            if error.kind != "too large":
-                raise
-    raise Fault("no attempt was small enough", "too large")
+    def _of_value(self, base: Case, ragged: Case | None) -> Iterator[Variation]:
+        arguments = base.inputs.arguments
+        if has_kernels(self._session):
+            launches = baseline_launches(self._session)
+            integers_are_data = not any(launch.binary and launch.binary.indirect for launch in launches)
+        else:
+            integers_are_data = not any(tensor.is_floating_point() for tensor in tensors_in(arguments))
+        integer_changes = values.integer_changes(arguments) if integers_are_data else ()
+        for change in [*values.float_changes(arguments), *integer_changes]:
+            yield self._changed(change.label, base, change)
+            # The fill of masked lanes shows only where there are some, and where it is the largest or smallest value.
+            if ragged and change.label in (values.LARGE_MEAN, values.NEGATIVE_MEAN):
+                yield self._changed(f"{change.label} at {ragged.variation}", ragged, change)
+
+    def _changed(self, label: str, base: Case, change: Change) -> Variation:
+        def vet(case: Case) -> str | None:
+            results = tensors_in({name: each for name, each in case.expected.items() if name != "inputs"})
+            return None if not results or any(map(tolerance.finite_share, results)) else "no result is finite"
+
+        return Variation(label, [[self._attempt(label, base.inputs.recipe.sizes, change)]], None, cases.ANY, vet)
+
+    def _of_layout(self, base: Case, attempts: list[Attempt]) -> Iterator[Variation]:
+        def vet(case: Case) -> str | None:
+            """A baseline that ignores strides runs without a fault, and gives other results."""
+            return None if roughly_equal(base.expected, case.expected) else UNSOUND
+
+        for changes in layouts.layout_changes(base.inputs.arguments):
+            ladders = [
+                [(change.label, dataclasses.replace(recipe, change=change)) for _, recipe in attempts]
+                for change in changes
+            ]
+            yield Variation(changes[0].label, ladders, None, cases.ANY, vet)
+
+    def _reshaped(self) -> Iterator[Findings]:
+        small, finite = self._small.inputs, cases.is_finite(self._small.expected)
+
+        def run(change: Change) -> Findings:
+            ladder = [self._attempt(change.label, small.recipe.sizes, change)]
+            return self._survey.run(Variation(change.label, [ladder], None, cases.ANY, vet))
+
+        def vet(case: Case) -> str | None:
+            return UNSOUND if finite and not cases.is_finite(case.expected) else None
+
+        for one, other in layouts.splits(small.arguments, self._shapes, self._fixed):
+            if (first := run(one)).cases and (second := run(other)).cases:
+                yield first.extend([second])
+        # In plain PyTorch a second tensor with a first axis of 1 may be meant to broadcast.
+        if (has_kernels(self._session) or len(self._shapes) == 1) and (change := layouts.second_batch(small.arguments)):
+            yield run(change)

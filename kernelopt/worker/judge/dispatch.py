@@ -4,8 +4,8 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs import kinds
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.host import Host
-from kernelopt.worker.judge import checks, profiling, race, screening
-from kernelopt.worker.judge.session import GATE_RUNNERS, Session
+from kernelopt.worker.judge import checks, profiling, race, screening, whole
+from kernelopt.worker.judge.session import Session
 
 _session: Session | None = None
 
@@ -20,7 +20,7 @@ def perform(job: object, host: Host) -> object:
         case kinds.TakeProfile():
             return profiling.take_profile(session)
         case kinds.Inspect():
-            session.prestart(GATE_RUNNERS if session.gpu else 1)
+            session.prestart()
             return profiling.inspect(session, job.edit)
         case kinds.Screen():
             return screening.screen(session, job.edits)
@@ -29,7 +29,7 @@ def perform(job: object, host: Host) -> object:
         case kinds.CheckVariations():
             return checks.check_variations(session, job.edit)
         case kinds.CheckWhole():
-            return checks.check_whole(session, job.edit)
+            return whole.check_whole(session, job.edit)
         case kinds.RunRace() if session.gpu:
             return race.run_race(session, job.edit)
     raise KernelOptError("timing needs a GPU, and this worker has none")

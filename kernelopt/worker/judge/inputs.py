@@ -12,7 +12,6 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.guards import Interceptor
-from kernelopt.worker.judge.values import change_values
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import Packed, dtype_name, leaves, map_leaves, pack, tensors_in
 
@@ -38,12 +37,20 @@ HOLLOW_FROM = 1 << 22
 
 
 @dataclass(frozen=True)
+class Change:
+    """Something done to the arguments once they are made."""
+
+    label: str
+    apply: Callable[[list[Any]], list[Any]]
+
+
+@dataclass(frozen=True)
 class Recipe:
     call: int
     seed: int
     # Each size to its replacement. Equal sizes change together, which keeps related dimensions consistent.
     sizes: dict[int, int] = field(default_factory=dict)
-    values: str | None = None  # one of values.CHANGES
+    change: Change | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,11 +157,11 @@ class Workload:
         pairs = zip(self._shapes[recipe.call], tensors_in(arguments), strict=False)
         sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
         arguments = _resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
-        if recipe.values is None:
-            return Inputs(recipe, self._pack(arguments))
-        inputs = Inputs(recipe, self._pack(arguments).copy())  # get_inputs() may hand out tensors that it keeps
-        change_values(inputs.arguments, recipe.values)
-        return inputs
+        if recipe.change:
+            copy = self._pack(arguments).copy().unpack()["inputs"]  # get_inputs() may hand out tensors that it keeps
+            with _seeded(recipe.seed + 1):
+                arguments = recipe.change.apply(copy)
+        return Inputs(recipe, self._pack(arguments))
 
     def init_arguments(self) -> list[Any]:
         make = self._function("get_init_inputs") if self._subject.entry == "Model" else None

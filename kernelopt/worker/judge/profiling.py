@@ -10,9 +10,9 @@ from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile
 from kernelopt.worker.judge.baseline import Known, blame, study
 from kernelopt.worker.judge.inputs import Inputs
+from kernelopt.worker.judge.rulings import is_to_blame
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault
 from kernelopt.worker.judge.session import Session
-from kernelopt.worker.tensors import storage_id, tensors_in
 from kernelopt.worker.timer import time_calls
 
 COPY_BYTES = 512 << 20
@@ -43,15 +43,17 @@ def inspect(session: Session, edit: Edit) -> Inspection:
     try:
         with session.fresh_tracer() if edit.files else contextlib.nullcontext(session.bench_runner) as runner:
             traces = [session.trace(runner, edit, inputs, every_config=True) for inputs in session.calls]
+            runner.ask("effects")  # a restrained runner objects here to what has been patched
         launches = tuple(launch for trace in traces for launch in trace.compiled())
     except Fault as error:
-        if error.kind in NOT_ITS_FAULT:
+        if not is_to_blame(session, session.calls[0], error):
             raise KernelOptError(f"{NOT_ITS_FAULT[error.kind]}: {error}") from error
         return Inspection(error=str(error))
     for reason in filter(None, (trace.cut_short for trace in traces)):
         raise KernelOptError(f"without a GPU the launcher cannot be followed past a use of a kernel's result: {reason}")
     names = {name for trace in traces for name in trace.torch_calls}
-    return Inspection(launches, {name: sum(trace.torch_calls.get(name, 0) for trace in traces) for name in names})
+    calls = {name: sum(trace.torch_calls.get(name, 0) for trace in traces) for name in names}
+    return Inspection(launches, calls, disorder=next(filter(None, (trace.disorder for trace in traces)), None))
 
 
 def _compile_only(session: Session, inputs: Inputs) -> CallProfile:
@@ -81,20 +83,10 @@ def _count_flops(session: Session, known: Known) -> int | None:
         return None
 
 
-def _bytes_moved(known: Known) -> int:
-    """Each input read once and each output written once."""
-    tensors = tensors_in(known.expected)
-    by_storage: dict[int, int] = {}
-    for tensor in {(tensor.data_ptr(), tensor.shape, tensor.stride()): tensor for tensor in tensors}.values():
-        total = by_storage.get(storage_id(tensor), 0) + tensor.nbytes
-        by_storage[storage_id(tensor)] = min(total, tensor.untyped_storage().nbytes())
-    return sum(by_storage.values()) + sum(known.inputs.packed.sizes[index] for index in known.pace.overwritten)
-
-
 def _against_floor(
     known: Known, launches: tuple[Launch, ...], flops: int | None, copy_rate: float, matmul_rate: float | None
 ) -> CallProfile:
-    moved = _bytes_moved(known)
+    moved = known.bytes_moved
     memory_ms = moved / copy_rate / 1e6
     compute_ms = flops / matmul_rate / 1e9 if flops and matmul_rate else 0.0
     floor_ms = max(memory_ms, compute_ms)

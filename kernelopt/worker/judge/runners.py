@@ -9,7 +9,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from kernelopt.jobs.records import Binary, Edit
 from kernelopt.worker.nursery import Nursery
 
 LONGEST_REPLY = 64 << 20
-MEMORY_LIMIT_PAGES = os.sysconf("SC_PHYS_PAGES") * 3 // 4
+LONGEST_MESSAGE = 2000
+CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 START_LIMIT_S = 120.0
 # The kinds of fault that say nothing against the code, so that its gate is skipped and not failed.
 NOT_ITS_FAULT = {"needs GPU": "it cannot run without a GPU", "out of memory": "the GPU ran out of memory"}
@@ -34,17 +35,30 @@ def never() -> bool:
 class Fault(KernelOptError):
     """What a runner was asked to do raised, crashed or took too long."""
 
-    def __init__(self, message: str, kind: str = "error") -> None:
+    def __init__(self, message: str, kind: str = "error", path: str | None = None, line: int | None = None) -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.path, self.line = kind, path, line
+
+
+def default_memory_limit() -> int:
+    """Three quarters of what the machine or its container has, in bytes."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for path in CGROUP_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits) * 3 // 4
 
 
 class Runner:
     """A runner process, which is replaced by a new one after a fault that it may not have survived."""
 
-    def __init__(self, nursery: Nursery, role: str, greeting: dict[str, Any], timeout_s: float) -> None:
+    def __init__(
+        self, nursery: Nursery, role: str, greeting: dict[str, Any], timeout_s: float, memory_limit: int
+    ) -> None:
         self._nursery, self._role, self._greeting, self.timeout_s = nursery, role, greeting, timeout_s
+        self._memory_limit = memory_limit
         self._process: tuple[int, socket.socket] | None = None
+        self._standing: list[dict[str, Any]] = []
         self.staged: object = None  # the inputs that it holds
         self.abandon: Abandon = never
 
@@ -57,12 +71,24 @@ class Runner:
     def start(self) -> "Runner":
         if self._process is None:
             self._process = self._nursery.spawn(self._role)
-            self._exchange(self._greeting, START_LIMIT_S)
+            for request in (self._greeting, *self._standing):
+                self._exchange(request, START_LIMIT_S)
+        return self
+
+    @property
+    def alive(self) -> bool:
+        return self._process is not None
+
+    def instruct(self, op: str, **request: Any) -> "Runner":
+        """A request that each new process of this runner gets first."""
+        self._standing.append({"op": op, **encode(request)})
+        if self.alive:
+            self.ask(op, **request)
         return self
 
     def ask(self, op: str, **request: Any) -> Any:
         self.start()
-        importing = op in ("preload", "load")
+        importing = op in ("preload", "load", "warm_up")
         return self._exchange({"op": op, **encode(request)}, max(self.timeout_s, START_LIMIT_S * importing))
 
     def stop(self) -> int:
@@ -87,9 +113,13 @@ class Runner:
             raise
         except (OSError, ValueError, KeyError, TypeError):
             raise Fault(_cause_of_death(self.stop())) from None
-        if not reply.get("healthy"):
+        if not reply.get("healthy") or reply.get("kind") == "out of memory":
             self.stop()
-        raise Fault(str(reply["error"]), str(reply.get("kind")))
+        fault = Fault(str(reply["error"])[:LONGEST_MESSAGE], str(reply.get("kind")))
+        match reply.get("place"):
+            case [str(path), int(line)]:
+                fault.path, fault.line = path, line
+        raise fault
 
     def _read_line(self, pid: int, connection: socket.socket, timeout_s: float) -> bytes:
         deadline, line = time.monotonic() + timeout_s, bytearray()
@@ -103,9 +133,13 @@ class Runner:
                 line += chunk
                 if not chunk or len(line) > LONGEST_REPLY:
                     raise ConnectionError
-            elif int(Path(f"/proc/{pid}/statm").read_text().split()[1]) > MEMORY_LIMIT_PAGES:
-                raise Fault("it took over three quarters of the machine's memory, and was stopped")
+            elif _resident_bytes(pid) > self._memory_limit:
+                raise Fault(f"it took over {self._memory_limit / 2**30:.3g} GB of memory, and was stopped")
         return bytes(line)
+
+
+def _resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def _cause_of_death(status: int) -> str:
@@ -123,9 +157,10 @@ class Spares:
         self._starting: list[Future[Runner]] = []
         self._ready: list[Future[Runner]] = []
 
-    def begin(self, op: str, **request: Any) -> Future[Runner]:
+    def begin(self, op: str, noting_effects: bool = False, **request: Any) -> Future[Runner]:
         """A runner for one purpose. If the request fails, it will fail again where it matters."""
-        started = self._threads.submit(self._make().start)
+        made = self._make()
+        started = self._threads.submit((made.instruct("watch_effects", allowed=None) if noting_effects else made).start)
         self._starting.append(started)
 
         def prepare() -> Runner:
@@ -142,6 +177,10 @@ class Spares:
 
     def take(self) -> Runner:
         return self._ready.pop(0).result() if self._ready else self._make()
+
+    def take_all(self) -> list[Future[Runner]]:
+        ready, self._ready = self._ready, []
+        return ready
 
     def settle(self) -> None:
         """Creating a CUDA context stalls the GPU for others, which has doubled a timing taken beside it."""
@@ -162,15 +201,17 @@ class Compilers:
         for runner in self._all:
             self._idle.put(runner)
         self._threads = ThreadPoolExecutor(count)
+        self._warming: list[Future[Any]] = []
         self._done: dict[str, Future[Binary]] = {}
 
-    def prestart(self) -> None:
+    def prestart(self, count: int) -> None:
         """Each imports the baseline, so that what its package imports is there when the first candidate comes."""
-        for _ in self._all:
-            self._threads.submit(self._ask, never, START_LIMIT_S, "load", edit=Edit())
+        for _ in self._all[:count]:
+            self._warming.append(self._threads.submit(self._ask, never, START_LIMIT_S, "warm_up", edit=Edit()))
 
     def submit(self, edit: Edit, order: dict[str, Any], timeout_s: float, abandon: Abandon) -> Future[Binary]:
         def build() -> Binary:
+            wait(self._warming, return_when=FIRST_COMPLETED)  # sooner than a cold one would be ready
             built = order.get("binary") or self._ask(abandon, timeout_s, "compile", edit=edit, order=order)
             return decode(Binary, built)
 

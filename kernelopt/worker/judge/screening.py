@@ -1,6 +1,7 @@
 """Ranks the tuner's candidates, which share one warm runner. Nothing found here is reported as a result."""
 
 import dataclasses
+import functools
 import json
 import math
 import statistics
@@ -8,12 +9,13 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
+from typing import Any
 
 from kernelopt.jobs.records import Edit, Launch, Trial
-from kernelopt.worker.judge.baseline import Known, study, time_block
-from kernelopt.worker.judge.comparison import roughly_equal
+from kernelopt.worker.judge.baseline import Known, baseline_launches, study, time_block
+from kernelopt.worker.judge.pairs import roughly_equal
 from kernelopt.worker.judge.runners import Fault, Runner, never
-from kernelopt.worker.judge.session import GATE_RUNNERS, Session, Trace
+from kernelopt.worker.judge.session import Session, Trace
 
 SCREEN_LIMIT_S = 20.0  # a candidate that takes this long to compile is not worth the wait
 HOPELESS = 1.3  # times the best so far: not timed again, and not checked
@@ -89,9 +91,8 @@ def playoff(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
 def _bench(session: Session) -> _Bench:
     def set_up() -> _Bench:
         total_ms = sum(call.kernel_ms for call in study(session)) if session.gpu else 0.0
-        session.prestart(GATE_RUNNERS if session.gpu else 0)
-        traces = [session.trace(session.bench_runner, session.baseline, inputs) for inputs in session.calls]
-        launches = [launch for trace in traces for launch in trace.compiled()]
+        session.prestart()
+        launches = baseline_launches(session)
         return _Bench(_spills(launches), {_fingerprint(launches): total_ms or None}, total_ms)
 
     return session.once("bench", set_up)
@@ -145,11 +146,16 @@ def _rank(session: Session, bench: _Bench, edit: Edit) -> float:
         # A candidate that skips work would be fastest, and would draw the search toward itself.
         for call in known:
             session.bench_runner.staged = None  # an earlier candidate may have written over the runner's copy
-            if not roughly_equal(call.expected, session.observe(session.bench_runner, edit, call.inputs)):
+            if not roughly_equal(_expected(session, call), session.observe(session.bench_runner, edit, call.inputs)):
                 raise Fault("its outputs differ from the baseline's")
         time_ms = _time(session, session.bench_runner, edit, known)
     bench.best_ms = min(bench.best_ms, time_ms)
     return time_ms
+
+
+def _expected(session: Session, call: Known) -> dict[str, Any]:
+    find = functools.partial(session.observe, session.baseline_runner, session.baseline, call.inputs)
+    return session.once(f"expected {call.inputs.recipe.call}", find)
 
 
 def _time(session: Session, runner: Runner, edit: Edit, known: list[Known]) -> float:

@@ -2,10 +2,9 @@
 
 import contextlib
 import dataclasses
-import functools
-import secrets
+import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -15,10 +14,11 @@ import torch
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Binary, Edit, Launch, Pins, Subject
 from kernelopt.worker.adapters import launches, roles
-from kernelopt.worker.guards import POISON
 from kernelopt.worker.host import Host
+from kernelopt.worker.judge import transfer
+from kernelopt.worker.judge.domain import Domain
 from kernelopt.worker.judge.inputs import Inputs, Workload
-from kernelopt.worker.judge.runners import Abandon, Compilers, Runner, Spares, never
+from kernelopt.worker.judge.runners import Abandon, Compilers, Fault, Runner, Spares, default_memory_limit, never
 from kernelopt.worker.lease import lease, lease_file
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.programs import Programs
@@ -29,10 +29,8 @@ SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 DEFAULT_SHARED_KB = 99
 MOST_COMPILERS = 16
 GATE_RUNNERS = 5  # one for each of gates 1-3, and two for gate 4
-
-
-def fresh_seed() -> int:
-    return secrets.randbelow(2**31)
+MOST_INTERPRETERS = 6
+LARGE_SHARE = 1 / 48  # of the card, from which inputs are held by one runner at a time
 
 
 def pins_of(launches: list[Launch]) -> Pins:
@@ -47,6 +45,7 @@ class Trace:
     builds: list[Future[Binary]]
     torch_calls: dict[str, int]
     cut_short: str | None  # why there may be more launches than these
+    disorder: str | None
 
     def compiled(self) -> list[Launch]:
         pairs = zip(self.launches, self.builds, strict=True)
@@ -63,7 +62,12 @@ class Session:
         self._leased = False
         arch = host.machine.arch or subject.arch
         limit = card.shared_memory_per_block_optin if card else SHARED_KB.get(arch, DEFAULT_SHARED_KB) << 10
-        self._greeting = {"subject": encode(subject), "arch": arch, "gpu": self.gpu, "shared_limit": limit}
+        told = dataclasses.replace(subject, seed=0)  # a candidate is not told what inputs are to come
+        self._greeting = {"subject": encode(told), "arch": arch, "shared_limit": limit}
+        self._memory_limit = int(subject.memory_gb * 2**30) if subject.memory_gb else default_memory_limit()
+        self._large_bytes = card.total_memory * LARGE_SHARE if card else float("inf")
+        self._holders: set[Runner] = set()  # of large inputs
+        self._sharing: set[Runner] = set()
         role = "gpu" if self.gpu else "interpreter"
 
         for files in (subject.files, subject.promoted, subject.counting):
@@ -73,36 +77,46 @@ class Session:
         self.compilers = Compilers(lambda: self.runner("compiler"), cores)
         self._spares = Spares(lambda: self.runner(role))
         # A package can take seconds to import, so all who may share the baseline's code import it at once.
-        self._baseline_runner = self._spares.begin("load", edit=Edit())
-        self._bench_runner = self._spares.begin("load", edit=Edit()) if self.gpu else None
-        if self.gpu:
-            self.compilers.prestart()
+        self._baseline_runner = self._spares.begin("load", noting_effects=self.gpu, edit=Edit())
+        self._interpreters = Spares(lambda: self.runner("interpreter"))
+        self._tracers = Spares(lambda: self.runner("compiler"))
+        self._bench_runner = (self._spares if self.gpu else self._tracers).begin(
+            "load", noting_effects=True, edit=Edit()
+        )
+        self.compilers.prestart(cores if self.gpu else 1)
         roles.assume(role, arch, self.gpu)
-        self._mailbox = Mailbox(self.device)
+        self._mailbox = Mailbox.create(self.device, host.files.scratch)
         self.programs = Programs(subject, host.files, launches.refused)
         self.workload = Workload(subject, self.programs, self.device)
 
         before = set(sys.modules)
         with roles.surroundings(), self.leased():
-            self.calls = self.workload.originals(fresh_seed())
+            self.calls = self.workload.originals(self.seed("originals"))
+            self.domain = Domain(subject, self.programs)
+            for inputs in self.calls:
+                if not inputs.hollow:
+                    self.domain.require(inputs)
         self._libraries = [name for name in sys.modules if name not in before and not self.programs.owns(name)]
         self.baseline = Edit()  # pinned to its autotuners' choices once it has run
         self._found: dict[str, Any] = {}
+        if not self.gpu:
+            self._tracers.prestart(1, self._libraries)
 
     @property
     def baseline_runner(self) -> Runner:
         return self._baseline_runner.result()
 
-    @functools.cached_property
+    @property
     def bench_runner(self) -> Runner:
         """Traces and times the baseline and the tuner's own edits of it, and nothing else."""
-        return self._bench_runner.result() if self._bench_runner else self.runner("compiler")
+        return self._bench_runner.result()
 
     def close(self) -> None:
         self.baseline_runner.stop()
         self.bench_runner.stop()
         self.compilers.close()
-        self._spares.close()
+        for spares in (self._spares, self._interpreters, self._tracers):
+            spares.close()
         self.programs.close()
 
     def once(self, key: str, find: Callable[[], T]) -> T:
@@ -111,21 +125,44 @@ class Session:
             self._found[key] = find()
         return cast(T, self._found[key])
 
-    def runner(self, role: str) -> Runner:
-        return Runner(self.host.nursery, role, self._greeting, self.subject.timeout_s)
+    def seed(self, purpose: str) -> int:
+        return int.from_bytes(hashlib.sha256(f"{self.subject.seed} {purpose}".encode()).digest()[:4]) >> 2
 
-    def prestart(self, count: int) -> None:
-        self._spares.prestart(count, self._libraries)
+    def runner(self, role: str) -> Runner:
+        greeting = self._greeting | {"gpu": self.gpu and role != "interpreter"}
+        return Runner(self.host.nursery, role, greeting, self.subject.timeout_s, self._memory_limit)
+
+    def prestart(self) -> None:
+        """The runners that the gates will take."""
+        self._spares.prestart(GATE_RUNNERS if self.gpu else 2, self._libraries)
+        if self.gpu:
+            self._prestart_interpreters()
+        else:
+            self._tracers.prestart(1, self._libraries)
+
+    def _prestart_interpreters(self) -> None:
+        self._interpreters.prestart(min(max(self.host.machine.cpus // 2, 1), MOST_INTERPRETERS), self._libraries)
 
     def settle(self) -> None:
         self._spares.settle()
 
     def fresh_runner(self) -> Runner:
-        return self._spares.take()
+        return self._restrained(self._spares.take())
 
     def fresh_tracer(self) -> Runner:
         """Tracing needs the compiler's view of a launch, which the interpreter does not have."""
-        return self.fresh_runner() if self.gpu else self.runner("compiler")
+        return self.fresh_runner() if self.gpu else self._restrained(self._tracers.take())
+
+    def fresh_interpreters(self) -> list[Future[Runner]]:
+        """For a machine with a GPU. The candidate has been through gate 1, and is restrained there."""
+        self._prestart_interpreters()
+        return self._interpreters.take_all()
+
+    def _restrained(self, runner: Runner) -> Runner:
+        """A candidate may do to its surroundings what the baseline does, and no more."""
+        # Whichever of the two it is, it has been through the whole workload for the profile.
+        witness = self.baseline_runner if self.gpu else self.bench_runner
+        return runner.instruct("watch_effects", allowed=self.once("effects", lambda: witness.ask("effects")))
 
     @contextlib.contextmanager
     def leased(self) -> Iterator[None]:
@@ -139,17 +176,35 @@ class Session:
             finally:
                 self._leased = False
 
-    def stage(self, runner: Runner, inputs: Inputs) -> None:
-        if runner.staged is inputs:
+    def is_large(self, inputs: Inputs) -> bool:
+        return sum(inputs.packed.sizes) > self._large_bytes
+
+    def make_room(self, inputs: Inputs, user: Runner | None = None) -> None:
+        """Before large inputs are used, all but their user give back the memory that they hold."""
+        if not self.is_large(inputs):
             return
-        packed = inputs.packed
-        if not inputs.hollow:
-            self._mailbox.reserve(packed.sizes, self.host.files.scratch)
-            self._mailbox.put(packed)
-        runner.ask(
-            "stage", layout=packed.layout, sizes=packed.sizes, address=None if inputs.hollow else self._mailbox.address
-        )
-        runner.staged = inputs
+        for runner in self._holders - self._sharing - {user}:
+            self._holders.remove(runner)
+            if runner.alive:
+                runner.staged = None
+                with contextlib.suppress(Fault):
+                    runner.ask("release")
+        self._holders.update([user] if user else [])
+        torch.cuda.empty_cache()
+
+    @contextlib.contextmanager
+    def side_by_side(self, runners: Iterable[Runner]) -> Iterator[None]:
+        """These keep their inputs, however large."""
+        self._sharing = set(runners)
+        try:
+            yield
+        finally:
+            self._sharing = set()
+
+    def stage(self, runner: Runner, inputs: Inputs) -> None:
+        if runner.staged is not inputs:
+            self.make_room(inputs, runner)
+            transfer.stage(runner, self._mailbox, inputs)
 
     def trace(
         self, runner: Runner, edit: Edit, inputs: Inputs, every_config: bool = False, abandon: Abandon = never
@@ -162,31 +217,22 @@ class Session:
             [self.compilers.submit(edit, order, runner.timeout_s, abandon) for _, order in found["launches"]],
             found["torch_calls"],
             found["cut_short"],
+            found["disorder"],
         )
 
-    def call(
-        self,
-        runner: Runner,
-        edit: Edit,
-        inputs: Inputs,
-        poison: int | None = POISON,
-        autotune: bool = False,
-        step_limit: int | None = None,
-    ) -> list[Launch]:
+    def call(self, runner: Runner, edit: Edit, inputs: Inputs, **how: Any) -> list[Launch]:
+        """`how` is as the runner's own call() takes it."""
         with self.leased():
             self.stage(runner, inputs)
-            made = runner.ask("call", edit=edit, poison=poison, autotune=autotune, step_limit=step_limit)
+            made = runner.ask("call", edit=edit, **how)
         return [decode(Launch, launch) for launch in made]
 
-    def fetch(self, runner: Runner) -> dict[str, Any]:
-        """The outputs, the inputs and any gradients, as the runner's last call left them."""
+    def fetch(self, runner: Runner, inputs: Inputs) -> dict[str, Any]:
         with self.leased():
-            sizes = runner.ask("measure_results")
-            self._mailbox.reserve(sizes, self.host.files.scratch)
-            observed = self._mailbox.take(runner.ask("fetch", address=self._mailbox.address), sizes).unpack()
-        return dict(observed)
+            self.make_room(inputs, runner)
+            return transfer.fetch(runner, self._mailbox, inputs, self.device)
 
     def observe(self, runner: Runner, edit: Edit, inputs: Inputs, **how: Any) -> dict[str, Any]:
         with self.leased():
             self.call(runner, edit, inputs, **how)
-            return self.fetch(runner)
+            return self.fetch(runner, inputs)

@@ -1,38 +1,150 @@
-"""The values on which a change of tile size shows, although random ones hide it."""
+"""Other values for a call's inputs: those on which kernels that agree on the workload's own part ways."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from kernelopt.worker.tensors import tensors_in
+from kernelopt.worker.judge.inputs import Change
+from kernelopt.worker.tensors import leaves, map_leaves, tensors_in
 
 PADDING = "-inf padding"
-TIES = "ties"
+LARGE_MEAN, NEGATIVE_MEAN = "mean 1e3", "mean -1e4"
+MOST_OPERANDS = 3  # that are each made large in turn; all at once, their products would overflow in any kernel
+Rewrite = Callable[[Tensor], Tensor]
 
 
-def main_input(arguments: Any) -> torch.Tensor | None:
-    """The largest float tensor among the arguments."""
-    floats = (each for each in tensors_in(arguments) if each.is_floating_point() and each.element_size() > 1)
-    return max((each for each in floats if each.dim()), key=lambda each: each.numel(), default=None)
+def main_input(arguments: Any) -> Tensor | None:
+    """The largest tensor among the arguments; of several, the first of floats."""
+    tensors = (each for each in tensors_in(arguments) if each.dim())
+    return max(tensors, key=lambda each: (each.numel(), each.is_floating_point()), default=None)
 
 
-def _pad(tensor: torch.Tensor) -> None:
-    """Rows start with -inf for a half, a quarter, an eighth... An online softmax fails once that fills a whole tile."""
-    width, device = tensor.shape[-1], tensor.device
-    rows = torch.arange(tensor.shape[:-1].numel(), device=device).view(*tensor.shape[:-1], 1)
-    lengths = width >> (1 + rows % width.bit_length())
-    tensor.copy_(tensor.masked_fill(torch.arange(width, device=device) < lengths, float("-inf")))
+def _is_mask(tensor: Tensor) -> bool:
+    """Two values, as in a mask of 0 and 1 or of 0 and -inf, which would mean nothing as any others."""
+    values = tensor.detach().double()
+    low, high = values.min(), values.max()
+    return bool(values.numel() > 4 and low != high and ((values == low) | (values == high)).all())
 
 
-def _tie(tensor: torch.Tensor) -> None:
-    """Three small integers, so that an argmax has to choose among tiles."""
-    tensor.copy_(torch.randint_like(tensor, 1, 4))
+def _floats(arguments: Any) -> list[int]:
+    """The places, among the tensors, of those whose values are free to change."""
+    return [
+        place
+        for place, tensor in enumerate(tensors_in(arguments))
+        if tensor.is_floating_point() and tensor.numel() and 0 not in tensor.stride() and not _is_mask(tensor)
+    ]
 
 
-CHANGES: dict[str, Callable[[torch.Tensor], None]] = {PADDING: _pad, TIES: _tie}
+def _rewriting(places: list[int], rewrite: Rewrite) -> Callable[[list[Any]], list[Any]]:
+    """In place, so that views of one buffer stay so."""
+
+    def apply(arguments: list[Any]) -> list[Any]:
+        for tensor in (tensors_in(arguments)[place].detach() for place in places):
+            if not tensor.is_floating_point():
+                tensor.copy_(rewrite(tensor))
+                continue
+            limits, values = torch.finfo(tensor.dtype), rewrite(tensor.double())
+            values = values.masked_fill(values.abs() < limits.tiny, 0.0)  # GPUs may flush denormals
+            tensor.copy_(torch.where(values.isinf(), values, values.clamp(limits.min, limits.max)))
+        return arguments
+
+    return apply
 
 
-def change_values(arguments: Any, kind: str) -> None:
-    if (tensor := main_input(arguments)) is not None:
-        CHANGES[kind](tensor.detach())
+def _chance(like: Tensor, share: float) -> Tensor:
+    return torch.rand(like.shape, device=like.device) < share
+
+
+def _flip_signs(values: Tensor) -> Tensor:
+    return torch.where(_chance(values, 0.5) & values.isfinite(), -values, values)
+
+
+def _unsettle(values: Tensor) -> Tensor:
+    """Weights that are all ones and biases that are all zeros hide their own absence."""
+    return values + torch.randn_like(values) if values.min() == values.max() else _flip_signs(values)
+
+
+def _scaled(factor: float) -> Rewrite:
+    return lambda values: _flip_signs(values) * factor
+
+
+def _zeros(values: Tensor) -> Tensor:
+    """Half of the elements, and the whole of the first row."""
+    values = values.masked_fill(_chance(values, 0.5), 0.0)
+    if values.dim() > 1:
+        values[(0,) * (values.dim() - 1)] = 0.0
+    return values
+
+
+def _padded(values: Tensor) -> Tensor:
+    """Rows that start with -inf for most of their length, end with it, start with it for half, and hold nothing else.
+
+    An online softmax fails once that fills a whole tile.
+    """
+    width, device = values.shape[-1], values.device
+    spans = torch.tensor(
+        [[0, width - 1 - width // 16], [(width + 1) // 2, width], [0, width // 2], [0, width]], device=device
+    )
+    first, last = spans[torch.arange(values.shape[:-1].numel(), device=device) % 4].T.reshape(2, *values.shape[:-1], 1)
+    columns = torch.arange(width, device=device)
+    return values.masked_fill((columns >= first) & (columns < last), float("-inf"))
+
+
+def _beyond_float32(values: Tensor) -> Tensor:
+    """A few integers that no float32 holds, and not so many that their sum overflows."""
+    return torch.where(_chance(values, min(1 / 4, 16 / values.numel())), values + (1 << 25) | 1, values)
+
+
+def _other_scalars(arguments: list[Any]) -> list[Any]:
+    """Three quarters keeps a sign, and keeps a probability one."""
+    return list(map_leaves(lambda leaf: leaf * 0.75 if type(leaf) is float else leaf, arguments))
+
+
+def float_changes(arguments: Any) -> Iterator[Change]:
+    tensors, floats = tensors_in(arguments), _floats(arguments)
+    names = [name for name, leaf in leaves({"inputs": arguments}) if isinstance(leaf, Tensor)]
+    if any(type(leaf) is float and leaf for _, leaf in leaves(arguments)):
+        yield Change("other scalars", _other_scalars)
+    if not floats:
+        return
+    main = max(floats, key=lambda place: tensors[place].numel())
+    operands = [place for place in floats if tensors[place].dim() >= tensors[main].dim()]  # as against weights
+
+    def change(label: str, places: list[int], rewrite: Rewrite) -> Change:
+        return Change(label, _rewriting(places, rewrite))
+
+    yield change("both signs", floats, _unsettle)
+    yield change("scaled by 30", [main], _scaled(30.0))
+    for place in operands[:MOST_OPERANDS]:
+        yield change(f"{names[place]} scaled by 1e4" if len(operands) > 1 else "scaled by 1e4", [place], _scaled(1e4))
+    tiny = "1e-3" if torch.finfo(tensors[main].dtype).tiny > 1e-6 else "1e-6"
+    yield change(f"scaled by {tiny}", operands, _scaled(float(tiny)))
+    yield change(LARGE_MEAN, [main], lambda values: values + 1e3)
+    yield change(NEGATIVE_MEAN, [main], lambda values: values - 1e4)
+    yield change("ties", operands, _small_integers)
+    yield change("zeros", operands, _zeros)
+    if tensors[main].dim() and tensors[main].element_size() > 1:
+        yield change(PADDING, [main], _padded)
+
+
+def _small_integers(values: Tensor) -> Tensor:
+    """Three of them, so that an argmax has to choose among tiles."""
+    return torch.randint_like(values, 1, 4)
+
+
+def integer_changes(arguments: Any) -> Iterator[Change]:
+    """For integers that are the call's data. Smaller tensors beside those are labels, lengths or positions."""
+    tensors, main = tensors_in(arguments), main_input(arguments)
+    signed = (torch.int8, torch.int16, torch.int32, torch.int64)
+    places = [
+        place
+        for place, tensor in enumerate(tensors)
+        if main is not None and tensor.dtype in signed and tensor.numel() == main.numel() and 0 not in tensor.stride()
+    ]
+    if places and main is not None and not main.is_floating_point():
+        yield Change("integers of both signs", _rewriting(places, _flip_signs))
+        yield Change("tied integers", _rewriting(places, _small_integers))
+        if tensors[places[0]].element_size() >= 4:
+            yield Change("integers over 2^25", _rewriting(places[:1], _beyond_float32))

@@ -1,0 +1,78 @@
+"""Sets what a caller sees after the candidate's call beside what it sees after the baseline's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from kernelopt.worker.judge import tolerance
+from kernelopt.worker.tensors import dtype_name, leaves, same_memory, storage_id
+
+ROUGHLY = 0.05
+QUICK_ELEMENTS = 1 << 29  # up to which a whole difference may be held at once
+
+
+@dataclass(frozen=True)
+class Element:
+    element: str
+    expected: str
+    actual: str
+    exact: str | None
+
+
+class Mismatch(Exception):
+    """The candidate does not do what the baseline does."""
+
+    def __init__(self, message: str, element: Element | None = None) -> None:
+        super().__init__(message)
+        self.element = element
+
+
+def _describe(leaf: Any) -> str:
+    return f"{dtype_name(leaf.dtype)}{list(leaf.shape)}" if isinstance(leaf, torch.Tensor) else repr(leaf)
+
+
+def _aliases(named: dict[str, Any]) -> dict[str, str]:
+    """Each tensor's name, to the last name that shares its memory."""
+    tensors = {name: leaf for name, leaf in named.items() if isinstance(leaf, torch.Tensor) and leaf.numel()}
+    owners = {storage_id(tensor): name for name, tensor in tensors.items()}
+    return {name: owners[storage_id(tensor)] for name, tensor in tensors.items()}
+
+
+def paired(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
+    """The tensors side by side, once the structure, the types, the shapes and the aliasing are seen to match."""
+    want, got = dict(leaves(expected)), dict(leaves(actual))
+    if want.keys() != got.keys():
+        raise Mismatch(f"it gives {', '.join(got)} where the baseline gives {', '.join(want)}")
+    for name, leaf in want.items():
+        if isinstance(leaf, float) and isinstance(got[name], float):  # as from .item(), so of float32 at best
+            want[name], got[name] = torch.tensor(leaf), torch.tensor(got[name])
+        elif _describe(leaf) != _describe(got[name]):
+            raise Mismatch(f"{name} is {_describe(got[name])} where the baseline's is {_describe(leaf)}")
+    theirs, ours = _aliases(want), _aliases({name: got[name] for name in want})
+    for name, owner in theirs.items():
+        if ours[name] != owner:
+            if owner == name:
+                raise Mismatch(f"{name} shares memory with {ours[name]}, which the baseline's does not")
+            raise Mismatch(f"{name} does not share memory with {owner}, as the baseline's does")
+    return {name: (leaf.detach(), got[name].detach()) for name, leaf in want.items() if isinstance(leaf, torch.Tensor)}
+
+
+def roughly_equal(expected: dict[str, Any], actual: dict[str, Any]) -> bool:
+    """A quick look, which catches skipped work and ignored strides. It is no gate."""
+
+    def close(b: torch.Tensor, c: torch.Tensor) -> bool:
+        if not b.is_floating_point():
+            return bool((b != c).sum() <= ROUGHLY * b.numel())
+        if (
+            b.element_size() > 1
+            and b.numel() <= QUICK_ELEMENTS
+            and (c - b).norm(dtype=None if b.element_size() > 4 else torch.float32) <= ROUGHLY * b.norm()
+        ):
+            return True
+        return tolerance.relative_distance(b, c) <= ROUGHLY
+
+    try:
+        return all(same_memory(b, c) or close(b, c) for b, c in paired(expected, actual).values())
+    except Mismatch:
+        return False
