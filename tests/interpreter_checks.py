@@ -4,6 +4,7 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.language import arange, load, static_range
 from triton.language.extra import libdevice
 
 from kernelopt.worker.adapters import launches, roles
@@ -32,6 +33,8 @@ def apply_kernel(a_ptr, b_ptr, out_ptr, scalar, OP: tl.constexpr, shift=0):
         out = tl.dot(a, b, input_precision="ieee")
     elif OP == "tanh":
         out = libdevice.tanh(a.to(tl.float32))
+    elif OP == "logic":
+        out = (a > 0 and b > 0) or a < -1
     elif OP == "scalar":
         out = a.to(tl.float32) * scalar.to(tl.float32)
     else:
@@ -78,7 +81,26 @@ def test_casts_round_to_nearest_even(narrow):
     assert torch.equal(run("copy", a.to(narrow), a, torch.float32), a.to(narrow).float())
 
 
-@pytest.mark.parametrize("shift", [-1, 1])
-def test_an_access_out_of_bounds_raises(shift):
-    with pytest.raises(Exception, match="a load out of bounds, of 1 elements"):
+@pytest.mark.parametrize(("shift", "element"), [(-1, -1), (1, 256)])
+def test_an_access_out_of_bounds_raises(shift, element):
+    with pytest.raises(Exception, match=f"a load out of bounds, at element {element} of a_ptr, which has 256"):
         run("copy", torch.ones(16, 16), torch.ones(16, 16), shift=shift)
+
+
+def test_and_and_or_combine_masks():
+    a, b = torch.randn(2, 16, 16)
+    assert torch.equal(run("logic", a, b, torch.bool), (a > 0) & (b > 0) | (a < -1))
+
+
+@triton.jit
+def tally_kernel(x_ptr, out_ptr, n):
+    for start in static_range(2):
+        for index in range(start, n, 2):
+            tl.atomic_add(out_ptr + arange(0, 4) % 2, load(x_ptr + index * 4 + arange(0, 4)))
+
+
+def test_imported_builtins_loop_bounds_and_atomics_on_bfloat16():
+    x, out = torch.arange(12).bfloat16(), torch.zeros(2, dtype=torch.bfloat16)
+    with launches.Watch(lambda file: None, {}):
+        tally_kernel[(1,)](x, out, 3)
+    assert out.tolist() == [30, 36]

@@ -104,8 +104,10 @@ def test_the_helpers_of_two_trees_are_verified_too(project):
 
 
 def test_a_baseline_in_plain_pytorch(project):
-    write(project, {"a.py": PLAIN + "\n\ndef domain(x, factor):\n    return True\n", "b.py": KERNEL})
-    done = project.run("verify", "a.py", "b.py")
+    write(project, {"a.py": PLAIN, "b.py": KERNEL})
+    example = project.json("verify", "a.py", "b.py", status=1)["gates"][1]["counterexample"]
+    assert example["variation"] == "every other element"
+    done = project.run("verify", "a.py", "b.py", "--assume", "x.is_contiguous()")
     assert done.returncode == 0 and "streams and races were not checked" in done.stdout, done.stderr + done.stdout
 
 
@@ -257,7 +259,7 @@ def test_a_lone_candidate_finds_its_imports_beside_the_baseline(project):
         (SCALE + "def other(): ...\n", SCALE, "other() is gone"),
         (PLAIN + "def other(): ...\ndef run(x, factor): ...\n", KERNEL + "run = scale\n", None),
         (PLAIN, changed(KERNEL, "def scale(x, factor)", "def scale(x)"), "scale(x, factor) became scale(x)"),
-        (PLAIN, KERNEL + "def (", "new/k.py:20: syntax error"),
+        (PLAIN, KERNEL + "def (", "new/k.py:22: syntax error"),
     ],
     ids=["helper", "public", "plain", "entry", "syntax"],
 )

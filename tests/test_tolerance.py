@@ -8,10 +8,10 @@ FLOATS = [torch.float16, torch.bfloat16, torch.float32]
 
 def passes(baseline, candidate, exact):
     still = torch.zeros_like(exact)
-    error = tolerance.baseline_error(baseline, candidate, exact, still)
-    return (
-        tolerance.first_beyond_rounding(baseline, candidate) is None
-        or tolerance.first_beyond_float64(baseline, candidate, exact, still, error) is None
+    trio = tolerance.Trio(baseline, candidate, exact)
+    return tolerance.first_beyond_rounding(baseline, candidate) is None or (
+        tolerance.first_nan(baseline, candidate) is None
+        and (trio.plainly_fine() or trio.first_wrong(still, trio.baseline_error(still)) is None)
     )
 
 

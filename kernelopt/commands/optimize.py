@@ -54,7 +54,7 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
         folder = store.begin_run(target.label, manifest)
         folder.keep(target.blobs, TakeProfile(target.subject).hashes())
         journal, tests = Journal(folder, target.blobs), own_tests(target, settings, control)
-        result = Search(target, Tuner(target), worker, journal, budget, tests).run()
+        result = Search(target, Tuner(target, warn=control.progress), worker, journal, budget, tests).run()
         present = Presenter(target, request, settings, folder).result
         store.finish_run(folder, encode(present(result, portable=True)))
     return Optimization(present(result, portable=False), target)

@@ -180,12 +180,15 @@ def _atomic(original: Callable[..., Any], builder: Any, kind: Any, pointers: Any
     return stock.TensorHandle(before, dtype)
 
 
-def _rewrite_logic(transformer: Any, node: ast.BoolOp) -> ast.AST:
-    """`a and b` becomes `_kernelopt_logic("And", lambda: a, lambda: b)`."""
-    transformer.generic_visit(node)
-    thunks = [ast.Lambda(ast.arguments([], [], None, [], [], None, []), value) for value in node.values]
-    call = ast.Call(ast.Name("_kernelopt_logic", ast.Load()), [ast.Constant(type(node.op).__name__), *thunks], [])
-    return ast.copy_location(call, node)
+class _Rewriter(ast.NodeTransformer):
+    """A pass of its own, since Triton 3.6's does not look into assignments."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        """`a and b` becomes `_kernelopt_logic("And", lambda: a, lambda: b)`."""
+        self.generic_visit(node)
+        thunks = [ast.Lambda(ast.arguments([], [], None, [], [], None, []), value) for value in node.values]
+        call = ast.Call(ast.Name("_kernelopt_logic", ast.Load()), [ast.Constant(type(node.op).__name__), *thunks], [])
+        return ast.copy_location(call, node)
 
 
 def _logic(operator: str, *thunks: Callable[[], Any]) -> Any:
@@ -212,14 +215,30 @@ def _libdevice(name: str, *operands: Any) -> Any:
 
 def _patch_once(original: Callable[..., Any], function: Any) -> Any:
     """Each call of a @triton.jit helper patches the language again, which takes most of a kernel's time."""
-    modules = frozenset(id(value) for value in function.__globals__.values() if value is tl or value is tl.core)
-    if modules and modules <= _patched:
+    space = function.__globals__
+    if not space["__name__"].startswith("triton."):  # patching the language does not reach what was imported from it
+        space.update({key: _patched_call(name) for key, value in space.items() if (name := _BUILTINS.get(id(value)))})
+    modules = frozenset(id(value) for value in space.values() if value is tl or value is tl.core)
+    if not modules:  # the compiler needs no import of the language, and this file has one
+        function, modules = _patch_once, frozenset([id(tl)])
+    if modules <= _patched:
         return stock._LangPatchScope()
     _patched.update(modules)
     return original(function)
 
 
+def _patched_call(name: str) -> Callable[..., Any]:
+    return lambda *args, **kwargs: getattr(tl, name)(*args, **kwargs)
+
+
+def _patch_tensor(original: Callable[..., Any], tensor: Any, scope: Any) -> None:
+    """Triton 3.6 takes a loop's bound with int(array), which numpy 2.4 refuses."""
+    original(tensor, scope)
+    scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+
 _patched: set[int] = set()
+_BUILTINS = {id(each): name for name, each in vars(tl).items() if tl.core.is_builtin(each) or name.endswith("range")}
 
 
 def _execute(original: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
@@ -251,8 +270,9 @@ def mend() -> None:
     _wrap(stock.ReduceScanOpInterface, "apply", _reduce)
     _wrap(stock, "_implicit_cvt", _scalar)
     _wrap(stock, "_patch_lang", _patch_once)
+    _wrap(stock, "_patch_lang_tensor", _patch_tensor)
     _wrap(stock.GridExecutor, "__call__", _execute)
-    stock.ASTTransformer.visit_BoolOp = _rewrite_logic
+    stock.ASTTransformer.visit_FunctionDef = lambda self, node: self.generic_visit(_Rewriter().visit(node))
     stock._kernelopt_logic = _logic  # the interpreter lends its own globals to each kernel
     for library in (libdevice, cuda_libdevice):
         for name, member in list(vars(library).items()):

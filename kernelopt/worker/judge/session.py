@@ -90,9 +90,10 @@ class Session:
         self.workload = Workload(subject, self.programs, self.device)
 
         before = set(sys.modules)
+        with roles.surroundings():  # the first import of the user's code, which others should not have to wait for
+            self.domain = Domain(subject, self.programs)
         with roles.surroundings(), self.leased():
             self.calls = self.workload.originals(self.seed("originals"))
-            self.domain = Domain(subject, self.programs)
             for inputs in self.calls:
                 if not inputs.hollow:
                     self.domain.require(inputs)
