@@ -85,6 +85,7 @@ class Binary:
     rounding_dots: tuple[str, ...] = ()  # those whose operands were not already as narrow in memory
     half_accumulators: tuple[str, ...] = ()  # "f16" or "bf16", if a sum is kept in it
     indirect: bool = False  # whether loaded integers decide addresses or the lengths of loops
+    wide_offsets: bool = False  # whether it adds a 64-bit offset to a pointer
 
 
 @dataclass(frozen=True)

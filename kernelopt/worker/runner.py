@@ -21,7 +21,7 @@ from kernelopt.jobs import wire
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Edit, Subject
 from kernelopt.worker import timer
-from kernelopt.worker.adapters import compiler, launches, roles
+from kernelopt.worker.adapters import compiler, launches, roles, sampling
 from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
 from kernelopt.worker.files import FileStore
@@ -162,6 +162,12 @@ class Runner:
         if fences:
             fences.check()
         return [encode(seen.launch) for seen in watch.seen]
+
+    def sample_addresses(self, layout: Any, sizes: list[int]) -> None:
+        """Checks the bounds of a sample of a call's accesses, on inputs of any size. For the interpreter."""
+        with sampling.sampling(), launches.pinned(self.edit.pins):
+            given = Packed(layout, [torch.empty(size, dtype=torch.uint8) for size in sizes]).unpack()
+            observe(bind_entry(self._programs, self._subject, given["init"], "meta"), given["inputs"])
 
     def reuses_outputs(self) -> bool:
         """Whether a call returns memory that the call before it returned, which the caller may still need."""

@@ -36,7 +36,8 @@ def map_leaves(change: Callable[[Any], Any], tree: Any) -> Any:
 
 
 def storage_id(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
+    storage = tensor.untyped_storage()
+    return id(storage) if tensor.is_meta else storage.data_ptr()
 
 
 def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:

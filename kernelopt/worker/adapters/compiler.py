@@ -103,6 +103,7 @@ def facts(compiled: Any, shared_limit: int) -> Binary:
         rounding_dots=tuple(sorted(ir.rounding_dots(ttir))),
         half_accumulators=tuple(sorted(ir.half_accumulators(ttir))),
         indirect=ir.is_indirect(ttir),
+        wide_offsets=ir.has_wide_offsets(ttir),
     )
 
 

@@ -41,7 +41,7 @@ LIBDEVICE: dict[str, Callable[..., torch.Tensor]] = {name: getattr(torch, name) 
 }
 
 _steps_left = _steps_at_launch = math.inf
-_storages: dict[tuple[int, int], str] = {}  # each span of addresses, to the name of the argument that has it
+spans: dict[tuple[int, int], str] = {}  # each span of addresses, to the name of the argument that has it
 
 
 class TooLarge(Exception):
@@ -76,13 +76,13 @@ def _note_bounds(arguments: dict[str, Any]) -> None:
         tensor = leaf if issubclass(type(leaf), torch.Tensor) else getattr(leaf, "base", None)  # as of a descriptor
         if isinstance(tensor, torch.Tensor):
             storage = tensor.untyped_storage()
-            _storages.setdefault((storage.data_ptr(), storage.data_ptr() + storage.nbytes()), name)
+            spans.setdefault((storage.data_ptr(), storage.data_ptr() + storage.nbytes()), name)
 
 
 def _pointer_from_integer(original: Callable[..., Any], *operands: Any) -> Any:
     """A kernel that is given a table of addresses may reach any tensor."""
-    if (0, 0) not in _storages:
-        _storages[0, 0] = "null"
+    if (0, 0) not in spans:
+        spans[0, 0] = "null"
         tensors = [each for each in gc.get_objects() if type(each) in (torch.Tensor, torch.nn.Parameter)]
         _note_bounds({"a tensor": [each for each in tensors if each.layout == torch.strided and not each.is_meta]})
     return original(*operands)
@@ -96,12 +96,12 @@ def _check_access(verb: str, pointers: Any, mask: Any) -> None:
     addresses = pointers.data if mask is None else pointers.data[np.broadcast_to(mask.data, pointers.data.shape)]
     width = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
     inside = np.zeros(addresses.shape, dtype=bool)
-    for start, stop in _storages:
+    for start, stop in spans:
         inside |= (addresses >= start) & (addresses + width <= stop)
     if not inside.all():
         stray = int(addresses[~inside].flat[0])
-        start, stop = min(_storages, key=lambda span: max(span[0] - stray, stray - span[1]), default=(0, 0))
-        place = f"element {(stray - start) // width} of {_storages.get((start, stop), 'nothing')}"
+        start, stop = min(spans, key=lambda span: max(span[0] - stray, stray - span[1]), default=(0, 0))
+        place = f"element {(stray - start) // width} of {spans.get((start, stop), 'nothing')}"
         raise OutOfBounds(f"{verb} out of bounds, at {place}, which has {(stop - start) // width}")
 
 
@@ -154,6 +154,8 @@ def _reduce(original: Callable[..., Any], operation: Any, inputs: Any) -> Any:
 
 
 def _scalar(original: Callable[..., Any], value: Any) -> Any:
+    if type(value) is int and 2**31 <= value < 2**32:  # it would be held in 32 bits
+        return tl.tensor(_convert([value], tl.int64), tl.int64)
     return tl.tensor(_convert([value], tl.float32), tl.float32) if isinstance(value, float) else original(value)
 
 
@@ -189,6 +191,16 @@ class _Rewriter(ast.NodeTransformer):
         thunks = [ast.Lambda(ast.arguments([], [], None, [], [], None, []), value) for value in node.values]
         call = ast.Call(ast.Name("_kernelopt_logic", ast.Load()), [ast.Constant(type(node.op).__name__), *thunks], [])
         return ast.copy_location(call, node)
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = ast.copy_location(ast.Call(ast.Name("_kernelopt_turns", ast.Load()), [node.iter], []), node.iter)
+        return node
+
+
+def turns(of_loop: Any) -> Any:
+    """All of them, except while sampling."""
+    return of_loop
 
 
 def _logic(operator: str, *thunks: Callable[[], Any]) -> Any:
@@ -243,7 +255,7 @@ _BUILTINS = {id(each): name for name, each in vars(tl).items() if tl.core.is_bui
 
 def _execute(original: Callable[..., Any], executor: Any, *args: Any, **kwargs: Any) -> Any:
     _patched.clear()
-    _storages.clear()
+    spans.clear()
     _note_bounds(dict(zip(executor.arg_names, args, strict=False)) | kwargs)
     with np.errstate(all="ignore"), torch._C.DisableTorchFunction():
         return original(executor, *args, **kwargs)
@@ -274,6 +286,7 @@ def mend() -> None:
     _wrap(stock.GridExecutor, "__call__", _execute)
     stock.ASTTransformer.visit_FunctionDef = lambda self, node: self.generic_visit(_Rewriter().visit(node))
     stock._kernelopt_logic = _logic  # the interpreter lends its own globals to each kernel
+    stock._kernelopt_turns = lambda of_loop: turns(of_loop)
     for library in (libdevice, cuda_libdevice):
         for name, member in list(vars(library).items()):
             if getattr(member, "__module__", None) == library.__name__:

@@ -84,6 +84,10 @@ def half_accumulators(ttir: str) -> set[str]:
     return found.intersection(HALVES)
 
 
+def has_wide_offsets(ttir: str) -> bool:
+    return any(operation.name == "tt.addptr" and operation.types[-1] == "i64" for operation in _operations(ttir))
+
+
 def is_indirect(ttir: str) -> bool:
     """Whether an address or a loop's length comes from an integer that was loaded."""
     loaded: set[str] = set()

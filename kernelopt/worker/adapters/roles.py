@@ -53,8 +53,12 @@ class _CompilerDriver:
         return getattr(triton.runtime.driver.default, name)
 
 
-class _CpuForCuda(Interceptor):
-    """With no GPU, code that asks for CUDA tensors gets CPU tensors, and is told that they are what it asked for."""
+class InPlaceOfCuda(Interceptor):
+    """Code that asks for CUDA tensors gets another device's, and is told that they are what it asked for."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._device = device
 
     def intercept(self, name: str, func: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         if name == "cuda":
@@ -62,9 +66,9 @@ class _CpuForCuda(Interceptor):
         if name == "__get__" and getattr(func, "__self__", None) is torch.Tensor.is_cuda:
             return True
         if _names_cuda(kwargs.get("device")):
-            kwargs["device"] = "cpu"
+            kwargs["device"] = self._device
         if name == "to" and len(args) > 1 and _names_cuda(args[1]):
-            args[1] = "cpu"
+            args[1] = self._device
         return func(*args, **kwargs)
 
 
@@ -104,7 +108,7 @@ def prepare_to_compile() -> None:
 
 def surroundings() -> contextlib.AbstractContextManager[Any]:
     """What the user's code runs in."""
-    return contextlib.nullcontext() if _has_gpu else _CpuForCuda()
+    return contextlib.nullcontext() if _has_gpu else InPlaceOfCuda("cpu")
 
 
 def classify(error: BaseException | None) -> str:

@@ -8,12 +8,12 @@ import contextlib
 import dataclasses
 import queue
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import Edit
-from kernelopt.worker.judge import cases, shapes, transfer
+from kernelopt.worker.judge import cases, offsets, shapes, transfer
 from kernelopt.worker.judge.cases import Case
 from kernelopt.worker.judge.coverage import FEW, shape_variations
 from kernelopt.worker.judge.inputs import Inputs
@@ -35,6 +35,7 @@ class Outcome:
     shapes_followed: int
     obstacle: str | None  # why the interpreter could not follow the candidate on some shape
     unmet: set[Goal]
+    far_offsets: bool = False  # whether they were followed
 
 
 def _ladders(session: Session, call: int) -> list[Ladder]:
@@ -66,7 +67,8 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                 self._todo.put(ladder)
         runners = session.fresh_interpreters()
         self._threads = ThreadPoolExecutor(len(runners))
-        self._parts = [self._threads.submit(lambda each: self._work(each.result()), each) for each in runners]
+        enlarged = [offsets.enlarged_calls(session), *[[]] * (len(runners) - 1)]
+        self._parts = [self._threads.submit(self._work, *each) for each in zip(runners, enlarged, strict=True)]
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
@@ -79,11 +81,12 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
             sum(part.shapes_followed for part in parts),
             next((part.obstacle for part in parts if part.obstacle), None),
             set(self._goals).intersection(*(part.unmet for part in parts)),
+            any(part.far_offsets for part in parts),
         )
 
-    def _work(self, runner: Runner) -> Outcome:
-        mailbox = Mailbox.create("cpu", self._session.host.files.scratch)
-        stray, followed, obstacle, unmet = None, 0, None, set(self._goals)
+    def _work(self, starting: Future[Runner], enlarged: list[offsets.Enlarged]) -> Outcome:
+        runner, mailbox = starting.result(), Mailbox.create("cpu", self._session.host.files.scratch)
+        stray, followed, obstacle, unmet, far = None, 0, None, set(self._goals), False
         runner.abandon = self._stop.is_set
         with runner, self._session.runner("interpreter") as witness:
             try:
@@ -92,9 +95,12 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                     whole, stray, trouble = self._follow(runner, witness, mailbox, ladder)
                     followed, obstacle = followed + whole, obstacle or trouble
                 unmet = {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else unmet
+                far = stray is None and offsets.check_offsets(self._session, runner, self._edit, enlarged)
             except Fault as error:
                 obstacle = str(error)
-        return Outcome(stray, followed, obstacle, unmet)
+            except Ruling as ruling:
+                stray = ruling
+        return Outcome(stray, followed, obstacle, unmet, far)
 
     def _next(self) -> Ladder | None:
         with contextlib.suppress(queue.Empty):

@@ -92,9 +92,9 @@ class _Resize(Interceptor):
             sizes = self._sizes
             if name == "randint":
                 sizes = {old - 1: max(new - 1, 1) for old, new in sizes.items() if old > SMALLEST_SIZE_ARGUMENT} | sizes
-            args = [_resized(value, sizes) for value in args]
+            args = [resized(value, sizes) for value in args]
             kwargs = {
-                key: _resized(value, sizes) if key in ("size", "high") else value for key, value in kwargs.items()
+                key: resized(value, sizes) if key in ("size", "high") else value for key, value in kwargs.items()
             }
         if self._hollow and name in ("rand", "randn"):
             # Pages that are never touched cost nothing, where drawing a gigabyte of values takes a CPU many seconds.
@@ -105,7 +105,7 @@ class _Resize(Interceptor):
         return func(*args, **kwargs)
 
 
-def _resized(value: Any, sizes: dict[int, int]) -> Any:
+def resized(value: Any, sizes: dict[int, int]) -> Any:
     if isinstance(value, torch.Size):  # taken from a tensor that is already resized
         return value
     return map_leaves(lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf, value)
@@ -156,7 +156,7 @@ class Workload:
         )
         pairs = zip(self._shapes[recipe.call], tensors_in(arguments), strict=False)
         sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
-        arguments = _resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
+        arguments = resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
         if recipe.change:
             copy = self._pack(arguments).copy().unpack()["inputs"]  # get_inputs() may hand out tensors that it keeps
             with _seeded(recipe.seed + 1):
