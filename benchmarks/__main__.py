@@ -14,6 +14,7 @@ from unittest import mock
 
 from benchmarks.editor import optimize_in_editor
 from benchmarks.items import ITEMS, ROOT, Item
+from benchmarks.result_file import load, save
 from benchmarks.table import tables
 
 LONGEST_ITEM_S = 75
@@ -33,7 +34,7 @@ def main() -> int:
     parser.add_argument("--minutes", type=float, default=9.5, help="start no item that might end later than this")
     parser.add_argument("--table", action="store_true", help="only print the result file as Markdown")
     args = parser.parse_args()
-    results = json.loads(args.results.read_text("utf-8")) if args.results.exists() else {}
+    results = load(args.results)
     chosen = [item for item in ITEMS if any(fnmatch.fnmatch(item.key, pattern) for pattern in args.patterns)]
     if not chosen:
         parser.error(f"no item matches; there are: {', '.join(item.key for item in ITEMS)}")
@@ -49,9 +50,7 @@ def main() -> int:
                 failed.append(item.key)
                 print(f"{item.key} failed: {error}", file=sys.stderr)
                 continue
-            draft = args.results.with_suffix(".part")
-            draft.write_text(json.dumps(dict(sorted(results.items())), indent=1, ensure_ascii=False) + "\n", "utf-8")
-            draft.replace(args.results)
+            save(args.results, results)
     print("\n".join(tables(results)))
     if todo or failed:
         print(

@@ -48,6 +48,14 @@ def get_inputs():
 )
 
 
+LAUNCH = "    n = x.numel()\n"
+
+
+def doing(code):
+    """SCALE with one more statement in its launcher."""
+    return changed(SCALE, LAUNCH, f"{LAUNCH}    {code}\n")
+
+
 def example(name):
     return (ROOT / "examples" / f"{name}.py").read_text()
 
@@ -85,6 +93,19 @@ class Bench:
     def judge(self, text, pins=None):
         edit = Edit(self.target.stitch(text), pins or {})
         return Cascade(self.target, self.profile, self.worker, lambda _: None).judge(edit)
+
+    def accepts(self, text):
+        """Returns what gate 2 covered."""
+        verdict = self.judge(text)
+        assert verdict.correct, verdict.obstacle
+        return verdict.gates[1].coverage
+
+    def rejects(self, text, gate, message):
+        """Returns the counterexample."""
+        obstacle = self.judge(text).obstacle
+        assert (obstacle.name, obstacle.status) == (gate, "failed"), obstacle
+        assert message in obstacle.detail
+        return obstacle.counterexample
 
 
 @dataclass

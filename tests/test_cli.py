@@ -158,6 +158,8 @@ TWO_LAUNCHERS = SCALE + "\ndef again(x):\n    scale_kernel[(1,)](x, x, 1, 1.0, B
         (changed(SCALE, "[torch.randn(4096), 0.5]", "torch.randn(8)"), ["profile", "k.py"], "must return a list"),
         (changed(SCALE, "BLOCK=128", "BLOCK=100"), ["optimize", "k.py"], "must be a power of 2"),
         (SCALE + "\ndef run(x, f):\n    return x * f\n", ["optimize", "k.py"], "it launches no Triton kernel"),
+        (SCALE + "\nscale(*get_inputs())\n", ["profile", "k.py"], "launched while the file is imported"),
+        (SCALE, ["verify", "k.py", "k.py", "--assume", "factor > 1"], "does not meet `factor > 1`"),
         (SCALE + "\nos = __import__('os')\nos._exit(3)\n", ["profile", "k.py"], "ended unexpectedly (status 3)"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) and not value.startswith(IMPORTS) else "",

@@ -1,31 +1,17 @@
 """Candidates of each kind of fault, one after another on one worker, which must stay healthy throughout."""
 
-import os
-
 import pytest
 
-from support import IMPORTS, SCALE, changed, processes_with
-
-LAUNCH = "    n = x.numel()\n"
-
-
-def doing(code):
-    return changed(SCALE, LAUNCH, f"{LAUNCH}    {code}\n")
-
-
-def expect(bench, text, gate, message):
-    obstacle = bench.judge(text).obstacle
-    assert (obstacle.name, obstacle.status) == (gate, "failed"), obstacle
-    assert message in obstacle.detail
+from support import IMPORTS, LAUNCH, SCALE, changed, doing
 
 
 def test_static_faults(project):
     with project.bench(SCALE) as bench:
-        expect(bench, SCALE + "def (", "static", "syntax error")
-        expect(bench, changed(SCALE, "def scale(x, factor)", "def scale(x, by)"), "static", "became scale(x, by)")
-        expect(bench, changed(SCALE, "x * factor", "x * nonesuch"), "static", "nonesuch")
-        expect(bench, doing("return x * factor"), "static", "launches no Triton kernel")
-        expect(bench, changed(SCALE, "return out", "return x * factor"), "static", "hands work to torch")
+        bench.rejects(SCALE + "def (", "static", "syntax error")
+        bench.rejects(changed(SCALE, "def scale(x, factor)", "def scale(x, by)"), "static", "became scale(x, by)")
+        bench.rejects(changed(SCALE, "x * factor", "x * nonesuch"), "static", "nonesuch")
+        bench.rejects(doing("return x * factor"), "static", "launches no Triton kernel")
+        bench.rejects(changed(SCALE, "return out", "return x * factor"), "static", "hands work to torch")
         verdict = bench.judge(changed(SCALE, "def scale(x, factor)", "def scale(x, factor, block=128)"))
         assert verdict.correct and not verdict.faster and verdict.speed is None
 
@@ -35,7 +21,7 @@ def test_library_calls_stay(project):
         "randn(4096)", "randn(8, 32)"
     )
     with project.bench(baseline) as bench:
-        expect(bench, changed(baseline, "x @ torch.eye(x.shape[-1])", "x"), "static", "drops a library call")
+        bench.rejects(changed(baseline, "x @ torch.eye(x.shape[-1])", "x"), "static", "drops a library call")
         assert bench.judge(
             changed(baseline, "x @ torch.eye(x.shape[-1])", "torch.mm(x, torch.eye(x.shape[-1]))")
         ).correct
@@ -43,29 +29,16 @@ def test_library_calls_stay(project):
 
 def test_wrong_results(project):
     with project.bench(SCALE) as bench:
-        expect(bench, changed(SCALE, "x * factor", "x * factor * 1.001"), "correctness", "the baseline in float64 has")
-        expect(bench, changed(SCALE, "triton.cdiv(n, 128)", "n // 128"), "correctness", "float32[3839]")
-        expect(bench, changed(SCALE, "return out", "return out.half()"), "correctness", "output is float16[4096]")
-        expect(bench, changed(SCALE, "return out", "return out, n"), "correctness", "it gives output[0], output[1]")
-        expect(
-            bench,
+        bench.rejects(changed(SCALE, "x * factor", "x * factor * 1.001"), "correctness", "the baseline in float64 has")
+        bench.rejects(changed(SCALE, "triton.cdiv(n, 128)", "n // 128"), "correctness", "float32[3839]")
+        bench.rejects(changed(SCALE, "return out", "return out.half()"), "correctness", "output is float16[4096]")
+        bench.rejects(changed(SCALE, "return out", "return out, n"), "correctness", "it gives output[0], output[1]")
+        bench.rejects(
             changed(SCALE, "    return out", "    x.zero_()\n    return out"),
             "correctness",
             "writes to inputs[0]",
         )
-        expect(bench, changed(SCALE, "triton.cdiv(n, 128)", "32"), "correctness", "float32[8208]")
-
-
-def test_a_candidate_that_takes_its_process_down_is_only_a_failed_candidate(project, monkeypatch):
-    monkeypatch.setenv(marker := f"TEST_GATES_{os.getpid()}", "1")
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    with project.bench(SCALE, timeout=8) as bench:
-        expect(bench, doing("__import__('os')._exit(7)"), "static", "exited with status 7")
-        expect(bench, doing("__import__('ctypes').string_at(0)"), "static", "Segmentation fault")
-        expect(bench, doing("__import__('subprocess').run(['sleep', '600'])"), "static", "did not finish in 8 s")
-        expect(bench, doing("__import__('os').environ['OPENAI_API_KEY']"), "static", "KeyError")
-        assert bench.judge(doing("print('x' * 1_000_000)")).correct
-    assert processes_with(marker) == []
+        bench.rejects(changed(SCALE, "triton.cdiv(n, 128)", "32"), "correctness", "float32[8208]")
 
 
 def test_a_seed_in_get_inputs_does_not_make_three_seeds_one(project):
@@ -82,7 +55,9 @@ def test_a_shape_counts_only_where_the_baseline_is_sound(project):
     with project.bench(unmasked) as bench:
         verdict = bench.judge(SCALE)
         assert verdict.correct
-        assert "4096 ragged (the baseline is not sound there)" in verdict.gates[1].detail
+        coverage = verdict.gates[1].coverage
+        assert "4096 ragged but for 4096→3712 (the baseline is not sound there)" in coverage.not_covered
+        assert "kernel.py:10: a load out of bounds" in coverage.baseline_faults[0]
 
 
 def test_the_backward_pass_is_compared(project):
@@ -106,14 +81,13 @@ def get_inputs():
     baseline = SCALE[: SCALE.index("def get_inputs")] + function
     with project.bench(baseline) as bench:
         assert "and backward" in bench.judge(baseline).gates[2].detail
-        expect(bench, changed(baseline, "2.00", "2.01"), "correctness", "gradients[0]")
+        bench.rejects(changed(baseline, "2.00", "2.01"), "correctness", "gradients[0]")
 
 
 def test_a_reference_that_computes_something_else_does_not_excuse_a_candidate(project):
     baseline = SCALE + "\n\ndef reference(x, factor):\n    return x * factor * 3\n"
     with project.bench(baseline) as bench:
-        expect(
-            bench,
+        bench.rejects(
             changed(baseline, "offsets, x * factor", "offsets, x * factor * 1.01"),
             "correctness",
             "baseline in float64",
@@ -124,7 +98,27 @@ def test_a_reference_that_computes_something_else_does_not_excuse_a_candidate(pr
 def test_faults_that_only_a_gpu_shows(project):
     baseline = changed(SCALE, "randn(4096)", "randn(1 << 24)")
     with project.bench(baseline, timeout=20) as bench:
-        expect(bench, changed(baseline, "x_ptr + offsets", "x_ptr + offsets + (1 << 42)"), "correctness", "illegal")
-        expect(bench, changed(baseline, "factor, mask=mask", "factor"), "correctness", "a write out of bounds")
+        bench.rejects(
+            changed(baseline, "x_ptr + offsets", "x_ptr + offsets + (1 << 42)"), "correctness", "out of bounds"
+        )
+        bench.rejects(changed(baseline, "factor, mask=mask", "factor"), "correctness", "a store out of bounds")
         itself = bench.judge(IMPORTS + baseline)
         assert itself.correct and itself.gates[3].status == "failed" and itself.speed is not None
+
+
+@pytest.mark.gpu
+def test_streams_and_a_candidate_that_gives_up_when_timed(project):
+    launch = "    scale_kernel["
+
+    def aside(before, after):
+        start = f"    side = torch.cuda.Stream()\n    {before}\n    with torch.cuda.stream(side):\n    {launch}"
+        return changed(changed(SCALE, launch, start), "    return out", f"    {after}\n    return out")
+
+    fork, join = "side.wait_stream(torch.cuda.current_stream())", "torch.cuda.current_stream().wait_stream(side)"
+    with project.bench(SCALE) as bench:
+        bench.rejects(aside(fork, "pass"), "static", "the caller's stream does not wait for")
+        bench.rejects(aside("pass", join), "static", "its inputs may not be ready")
+        bench.accepts(aside(fork, join))
+        tiring = doing("CALLS.append(n)\n    if len(CALLS) > 200:\n        return out") + "\nCALLS = []\n"
+        assert not bench.judge(tiring).correct
+        bench.rejects(tiring, "performance", "the timed calls' results")

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import random
 
@@ -45,6 +46,12 @@ def test_a_gain_that_the_judges_clock_does_not_see_is_not_stated():
 def test_unchecked_outputs_are_no_pass(status):
     finding, speed = judge([laps(2.0)], [laps(1.0)], Finding(status, "why"))
     assert (finding.status, speed) == (status, None)
+
+
+def test_a_gain_that_a_slower_launcher_takes_back_is_no_pass():
+    slow = dataclasses.replace(laps(0.5), launcher_ms=(1.2,) * 25)
+    finding, _ = judge([laps(1.0)], [slow])
+    assert finding.status == "failed" and "the launcher goes from 0.020 to 1.200 ms" in finding.detail
 
 
 def test_a_time_under_the_floor_is_called_suspect():

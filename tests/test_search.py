@@ -7,6 +7,7 @@ import sqlite3
 import pytest
 
 from kernelopt.errors import KernelOptError
+from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs import kinds, records
 from kernelopt.pool.control import Control
 from kernelopt.search.budget import Budget
@@ -101,6 +102,17 @@ def test_the_runner_up_is_tried_when_the_fastest_fails_a_gate(project):
 def test_a_fault_that_the_leaders_share_does_not_hide_a_slower_right_candidate(project):
     result = search(project, wrong=lambda text: not re.search(r"BLOCK=(64|128|256)\b", text))[0].run()
     assert result.outcome == "optimized" and "BLOCK=256" in result.diff
+
+
+def test_wrong_results_in_the_timed_calls_make_a_candidate_wrong(project):
+    class Tiring(FakeGpu):
+        def run(self, job):
+            wrong = records.Finding("failed", "NaN", records.Counterexample("x"))
+            return records.Race((), (), wrong) if isinstance(job, kinds.RunRace) else super().run(job)
+
+    gpu = Tiring(target := project.target(SCALE))
+    verdict = Cascade(target, gpu.run(kinds.TakeProfile(target.subject)), gpu, print).judge(records.Edit())
+    assert not verdict.correct and verdict.obstacle.counterexample.inputs == "x"
 
 
 def test_the_baseline_stays_when_none_passes(project):

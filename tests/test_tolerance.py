@@ -1,3 +1,6 @@
+import math
+import random
+
 import pytest
 import torch
 
@@ -67,3 +70,49 @@ def test_the_place_is_right_across_chunks(monkeypatch):
     candidate = baseline.clone()
     candidate[7, 3] = 2
     assert tolerance.first_beyond_rounding(baseline, candidate) == 59
+
+
+def drawn(seed):
+    """Exact results of any shape, scale, offset and type."""
+    draw = random.Random(seed)
+    torch.manual_seed(seed)
+    dtype = draw.choice(FLOATS)
+    scale = 10 ** draw.uniform(*((-2, 2) if dtype == torch.float16 else (-12, 12)))
+    shape = [draw.randint(1, 5) for _ in range(draw.randint(0, 2))] + [draw.randint(2, 300)]
+    return (torch.randn(shape, dtype=torch.float64) + draw.choice([0, 0, 5])) * scale, dtype, draw
+
+
+SEEDS = range(200)
+
+
+def test_property_a_reordered_sum_and_a_more_exact_one_pass():
+    for seed in SEEDS:
+        exact, dtype, draw = drawn(seed)
+        terms = (torch.randn(*exact.shape, 64, dtype=torch.float64) * exact.std() + exact[..., None]).float() / 8
+        forward, backward = (each.cumsum(-1)[..., -1].to(dtype) for each in (terms, terms.flip(-1)))
+        exact = terms.double().sum(-1)
+        assert passes(forward, backward, exact) and passes(forward, exact.to(dtype), exact), seed
+        sloppy = (exact * (1 + draw.uniform(0, 0.03))).to(dtype)
+        assert passes(sloppy, exact.to(dtype), exact), seed
+
+
+def test_property_one_wrong_element_is_found_where_it_is():
+    for seed in SEEDS:
+        exact, dtype, draw = drawn(seed)
+        baseline, candidate, index = exact.to(dtype), exact.clone(), draw.randrange(exact.numel())
+        candidate.view(-1)[index] += draw.choice([-0.05, 0.05, math.nan, math.inf]) * exact.abs().max()
+        assert tolerance.first_beyond_rounding(baseline, candidate.to(dtype)) == index, seed
+        assert not passes(baseline, candidate.to(dtype), exact), seed
+
+
+def test_property_the_verdict_depends_on_neither_scale_nor_the_order_of_rows():
+    verdicts = []
+    for seed in SEEDS:
+        exact, _, draw = drawn(seed)
+        exact = exact.reshape(-1, exact.shape[-1])
+        candidate = exact + torch.randn_like(exact) * exact.std() * 10 ** draw.uniform(-8, -3)
+        trio = (exact.float(), candidate.float(), exact)
+        order, factor = torch.randperm(len(exact)), -(2.0 ** draw.randint(-30, 30))
+        verdicts.append(passes(*trio))
+        assert passes(*(each[order] * factor for each in trio)) == verdicts[-1], seed
+    assert 0.2 < sum(verdicts) / len(verdicts) < 0.8

@@ -6,14 +6,6 @@ import pytest
 from support import SCALE, changed
 
 CASES = Path(__file__).parent / "cases/verify"
-# These need variations of sign, magnitude or layout, which gate 2 does not make (docs/gates.md, "Not checked").
-NOT_CAUGHT = {
-    "floor-divide-negative",
-    "layernorm-one-pass-variance",
-    "relu-positive-only",
-    "row-sum-assumes-contiguous",
-    "softmax-no-max-shift",
-}
 NO_VERDICT_WITHOUT_GPU = {"silu-side-stream"}
 
 
@@ -26,16 +18,14 @@ def check_case(project, name):
     return result
 
 
-@pytest.mark.parametrize("name", sorted({path.name for path in CASES.iterdir()} - NOT_CAUGHT - NO_VERDICT_WITHOUT_GPU))
+@pytest.mark.parametrize("name", sorted({path.name for path in CASES.iterdir()} - NO_VERDICT_WITHOUT_GPU))
 def test_case(project, name):
     result = check_case(project, name)
     assert result["speedup"] is None and result["gates"][3]["status"] == "skipped"
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    "name", ["silu-side-stream", "axpy-unmasked-tail", "momentum-step-in-place", "row-sum-wider-accumulator"]
-)
+@pytest.mark.parametrize("name", ["silu-side-stream", "axpy-unmasked-tail", "row-sum-wider-accumulator"])
 def test_case_on_the_gpu(project, name):
     result = check_case(project, name)
     assert (result["speedup"] is not None) == (result["verdict"] == "accept")

@@ -36,12 +36,16 @@ class Cascade:
 
     def judge(self, edit: Edit) -> Verdict:
         subject = self._target.subject
-        speeds: list[Speed | None] = [None]
+        speed: Speed | None = None
+        wrong_when_timed = False
 
         def performance() -> Finding:
+            nonlocal speed, wrong_when_timed
             if not self._profile.machine.gpu:
                 return Finding("skipped", NO_GPU)
-            finding, speeds[0] = judge_performance(self._worker.run(RunRace(subject, edit)), self._profile.floor_ms)
+            race = self._worker.run(RunRace(subject, edit))
+            finding, speed = judge_performance(race, self._profile.floor_ms)
+            wrong_when_timed = race.outputs.status == "failed"
             return finding
 
         checks: tuple[Callable[[], Finding], ...] = (
@@ -61,7 +65,7 @@ class Cascade:
                 except JobFailed as error:
                     finding = Finding("skipped", f"it could not be run: {error}")
             gates.append(Gate(name, finding.status, finding.detail, finding.counterexample, finding.coverage))
-        return Verdict(tuple(gates), speeds[0])
+        return Verdict(tuple(gates), speed, wrong_when_timed)
 
     def _static(self, edit: Edit) -> Finding:
         if fault := self._target.source_fault(edit):

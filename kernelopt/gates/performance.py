@@ -1,5 +1,6 @@
 """Gate 4: whether the candidate is faster, beyond doubt."""
 
+import dataclasses
 import math
 import statistics
 from collections.abc import Sequence
@@ -39,7 +40,7 @@ def _ratios(baseline: Sequence[Laps], candidate: Sequence[Laps]) -> list[float]:
 def judge_performance(race: Race, floor_ms: float | None) -> tuple[Finding, Speed | None]:
     """There is no speed where the timings cannot be believed."""
     if race.outputs.status != "passed":
-        return Finding(race.outputs.status, f"the timed calls' results: {race.outputs.detail}"), None
+        return dataclasses.replace(race.outputs, detail=f"the timed calls' results: {race.outputs.detail}"), None
     ratios = _ratios(race.baseline, race.candidate)
     speed = Speed(
         statistics.median(ratios),

@@ -39,10 +39,11 @@ class Speed:
 class Verdict:
     gates: tuple[Gate, ...]
     speed: Speed | None = None
+    wrong_when_timed: bool = False  # as is a candidate that stops working after some calls
 
     @property
     def correct(self) -> bool:
-        return all(gate.status == "passed" for gate in self.gates[:3])
+        return all(gate.status == "passed" for gate in self.gates[:3]) and not self.wrong_when_timed
 
     @property
     def faster(self) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -63,6 +64,8 @@ class Effects:
         self._namespaces = {name: (live, dict(live)) for name, live in _namespaces()}
         self._settings = {name: read() for name, read in SETTINGS.items()}
         sys.addaudithook(self._audit)
+        if sys.version_info < (3, 12):
+            _audit_threads()
 
     def raise_refusal(self) -> None:
         """Catching the error does not make it go away."""
@@ -116,6 +119,17 @@ class Effects:
                         yield f"patches {space}.{name}"
                 elif core and callable(old) and getattr(value, "__name__", None) != getattr(old, "__name__", None):
                     yield f"patches {space}.{name}"
+
+
+def _audit_threads() -> None:
+    """Python 3.11 raises no event for them."""
+    start = threading.Thread.start
+
+    def audited(thread: threading.Thread) -> None:
+        sys.audit("_thread.start_new_thread")
+        start(thread)
+
+    threading.Thread.start = audited  # type: ignore[method-assign, assignment]
 
 
 def _namespaces() -> Iterator[tuple[str, Mapping[str, Any]]]:

@@ -19,6 +19,8 @@ from kernelopt.worker.judge.survey import UNSOUND, Attempt, Findings, Survey, Va
 from kernelopt.worker.tensors import leaves, tensors_in
 
 FEW = 4
+ALL_ONES = "all sizes 1"
+LONGEST, NARROW, LONGEST_STEPS = (272, 80, 33), 16, 320  # one size, while the others are narrow or few
 # A dozen variations of value share one shape, so in the interpreter it is a smaller one.
 VALUE_STEPS = 160
 VALUE_ELEMENTS = 1 << 17
@@ -49,7 +51,8 @@ def shape_variations(
     width = _width(session, call)
     if size != width:
         contexts = [{old: new for old, new in contexts[-1].items() if old != width}, *contexts]
-    kinds = [shapes.RAGGED, shapes.LARGER, shapes.SINGLE, *[shapes.WHOLE] * (size == width and size.bit_count() > 1)]
+    kinds = [shapes.RAGGED, shapes.LARGER, shapes.SINGLE, shapes.PAST]
+    kinds += [shapes.WHOLE] * (size == width and size.bit_count() > 1)
     # A block that holds a whole dimension of a tl.dot would take the compiler minutes.
     if not any(launch.binary and launch.binary.dots for launch in baseline_launches(session)):
         kinds.append(shapes.FAR)
@@ -83,21 +86,27 @@ class _Plan:
         self._survey = Survey(session, self._small)
         self._shapes, self._fixed = session.calls[call].shapes, cases.fixed_sizes(session)
         self._sizes = sorted(shapes.distinct(self._shapes) - self._fixed)
+        self._lasts = {shape[-1] for shape in self._shapes if shape}
         self._contexts = self._find_contexts()
 
     def carry_out(self, candidate: Side) -> Findings:
         session, survey = self._session, self._survey
         by_size = {size: self._of_size(size) for size in self._sizes}
-        plain = self._plain()
+        plain, extremes = self._plain(), list(self._extremes())
         if session.gpu:
-            likely = [plain, *itertools.chain(*by_size.values()), *self._of_layout(self._small, plain.ladders[0][:1])]
+            likely = [
+                plain,
+                *extremes,
+                *itertools.chain(*by_size.values()),
+                *self._of_layout(self._small, plain.ladders[0][:1]),
+            ]
             sides = [(session.baseline_runner, session.baseline), candidate]
             precompile(session, sides, survey.first_inputs(likely))
         found = {size: [survey.run(each) for each in variations] for size, variations in by_size.items()}
         self._tie_sizes(found)
         base = next(iter(survey.run(plain).cases), self._small)
         ragged = next((each.cases[0] for each in found.get(_width(session, self._call), [])[:1] if each.cases), None)
-        others = [*self._of_value(base, ragged), *self._of_layout(base, [("", base.inputs.recipe)])]
+        others = [*extremes, *self._of_value(base, ragged), *self._of_layout(base, [("", base.inputs.recipe)])]
         return Findings().extend([*itertools.chain(*found.values()), *self._reshaped(), *map(survey.run, others)])
 
     def _find_contexts(self) -> list[shapes.Sizes]:
@@ -105,9 +114,8 @@ class _Plan:
         small = self._small.inputs.recipe.sizes
         if not small and not self._session.gpu:
             return [small]
-        lasts = {shape[-1] for shape in self._shapes if shape}
         few = shapes.shrunk(self._shapes, FEW, cases.ANY, self._fixed)
-        few = {old: new for old, new in small.items() if old in lasts} | few
+        few = {old: new for old, new in small.items() if old in self._lasts} | few
         if not self._survey.run(Variation("", [[self._attempt("", few)]], max(few, default=None))).cases:
             return [small]
         return [small, few] if self._session.gpu else [few]
@@ -133,6 +141,16 @@ class _Plan:
                     if free(together):
                         found[size] = together
                         del found[tie.size]
+
+    def _extremes(self) -> Iterator[Variation]:
+        """A kernel may see only the product of the sizes; and one size may pass for another while it is the smaller."""
+        if len(self._sizes) < 2:
+            return
+        yield Variation(ALL_ONES, [[self._attempt(ALL_ONES, dict.fromkeys(self._sizes, 1))]], self._sizes[0])
+        for size in sorted(set(self._sizes) - {_width(self._session, self._call)}):
+            others = {other: min(other, NARROW if other in self._lasts else FEW) for other in self._sizes}
+            ladder = [self._attempt(f"{size}→{new} as the longest", others | {size: new}) for new in LONGEST]
+            yield Variation(f"{size} as the longest", [ladder], size, LONGEST_STEPS)
 
     def _plain(self) -> Variation:
         """The shape on which values and layouts vary: at the workload's own width, if that is affordable."""

@@ -93,9 +93,7 @@ class _Resize(Interceptor):
             if name == "randint":
                 sizes = {old - 1: max(new - 1, 1) for old, new in sizes.items() if old > SMALLEST_SIZE_ARGUMENT} | sizes
             args = [resized(value, sizes) for value in args]
-            kwargs = {
-                key: resized(value, sizes) if key in ("size", "high") else value for key, value in kwargs.items()
-            }
+            kwargs = {key: resized(value, sizes) if key in ("size", "high") else value for key, value in kwargs.items()}
         if self._hollow and name in ("rand", "randn"):
             # Pages that are never touched cost nothing, where drawing a gigabyte of values takes a CPU many seconds.
             untouched = torch.empty(*args, **{key: value for key, value in kwargs.items() if key != "generator"})

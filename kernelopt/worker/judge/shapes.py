@@ -7,6 +7,7 @@ from dataclasses import dataclass
 Shapes = list[tuple[int, ...]]
 Sizes = dict[int, int]
 RAGGED, LARGER, FAR, WHOLE, SINGLE = "ragged", "larger", "far larger", "a power of two", "size 1"
+PAST = "one past a power of two"  # and so one past a multiple of any tile
 FAR_SIZES = (4112, 1040, 272, 80)  # for a small workload, which a fixed block of an everyday size would still hold
 # A kernel that needs multiples of its tile gets an odd multiple of it. Grain 0 stands for powers of two alone.
 GRAINS = (1, 4, 16, 32, 64, 128, 256, 0)
@@ -66,6 +67,8 @@ def varied(kind: str, size: int, grain: int) -> int:
     """0 where there is no such size."""
     if kind in (SINGLE, WHOLE):
         return 1 if kind == SINGLE else 1 << (size - 1).bit_length()
+    if kind == PAST:
+        return (1 << size.bit_length() - 1 - (size.bit_count() == 1)) + 1
     if grain == 0:
         return size // 2 if kind == RAGGED else 2 * size
     if kind == LARGER:  # past the next power of two; at grain 1, as aligned as before

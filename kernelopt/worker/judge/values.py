@@ -1,5 +1,6 @@
 """Other values for a call's inputs: those on which kernels that agree on the workload's own part ways."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from kernelopt.worker.tensors import leaves, map_leaves, tensors_in
 PADDING = "-inf padding"
 LARGE_MEAN, NEGATIVE_MEAN = "mean 1e3", "mean -1e4"
 MOST_OPERANDS = 3  # that are each made large in turn; all at once, their products would overflow in any kernel
+LABEL_TYPES = (torch.int32, torch.int64)
 Rewrite = Callable[[Tensor], Tensor]
 
 
@@ -117,8 +119,12 @@ def float_changes(arguments: Any) -> Iterator[Change]:
 
     yield change("both signs", floats, _unsettle)
     yield change("scaled by 30", [main], _scaled(30.0))
-    for place in operands[:MOST_OPERANDS]:
-        yield change(f"{names[place]} scaled by 1e4" if len(operands) > 1 else "scaled by 1e4", [place], _scaled(1e4))
+    groups = {f"{names[place]} " * (len(operands) > 1): [place] for place in operands[:MOST_OPERANDS]}
+    groups["weights "] = [place for place in floats if place not in operands]
+    for name, places in ((name, places) for name, places in groups.items() if places):
+        # Past the range of float16, where the type has more: a detour through that loses nothing else of bfloat16.
+        large = "1e5" if all(torch.finfo(tensors[place].dtype).max > 1e6 for place in places) else "1e4"
+        yield change(f"{name}scaled by {large}", places, _scaled(float(large)))
     tiny = "1e-3" if torch.finfo(tensors[main].dtype).tiny > 1e-6 else "1e-6"
     yield change(f"scaled by {tiny}", operands, _scaled(float(tiny)))
     yield change(LARGE_MEAN, [main], lambda values: values + 1e3)
@@ -127,6 +133,19 @@ def float_changes(arguments: Any) -> Iterator[Change]:
     yield change("zeros", operands, _zeros)
     if tensors[main].dim() and tensors[main].element_size() > 1:
         yield change(PADDING, [main], _padded)
+        rows = tensors[main].shape[:-1]
+        for labels in (at for at, each in enumerate(tensors) if each.shape == rows and each.dtype in LABEL_TYPES):
+            yield Change(f"{PADDING} up to {names[labels]}", functools.partial(_pad_to_labels, main, labels))
+
+
+def _pad_to_labels(main: int, labels: int, arguments: list[Any]) -> list[Any]:
+    """A loss is finite, and so is compared, only where its label lies outside the padding."""
+    ends = tensors_in(arguments)[labels].unsqueeze(-1)
+
+    def pad(values: Tensor) -> Tensor:
+        return values.masked_fill(torch.arange(values.shape[-1], device=values.device) < ends, float("-inf"))
+
+    return _rewriting([main], pad)(arguments)
 
 
 def _small_integers(values: Tensor) -> Tensor:
