@@ -9,7 +9,8 @@ def test_static_faults(project):
     with project.bench(SCALE) as bench:
         bench.rejects(SCALE + "def (", "static", "syntax error")
         bench.rejects(changed(SCALE, "def scale(x, factor)", "def scale(x, by)"), "static", "became scale(x, by)")
-        bench.rejects(changed(SCALE, "x * factor", "x * nonesuch"), "static", "nonesuch")
+        assert bench.rejects(changed(SCALE, "x * factor", "x * nonesuch"), "static", "nonesuch").line == 11
+        bench.rejects(changed(SCALE, "x * factor", "tl.sum(x, 3)"), "static", "line 11 of the candidate: ValueError")
         bench.rejects(doing("return x * factor"), "static", "launches no Triton kernel")
         bench.rejects(changed(SCALE, "return out", "return x * factor"), "static", "hands work to torch")
         verdict = bench.judge(changed(SCALE, "def scale(x, factor)", "def scale(x, factor, block=128)"))

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from benchmarks.lsp_client import editing
-from support import KERNELOPT, example
+from support import KERNELOPT, changed, example
 
 pytestmark = pytest.mark.gpu
 
@@ -22,6 +22,18 @@ async def test_an_editor_gets_a_measured_edit(project):
         assert f"{result['speedup']:.2f}x" in winner.title
         await editor.apply(winner)
     assert "ROWS" in editor.text
+
+
+def test_a_changed_loop_counts_as_run_twice_at_the_workloads_own_size(project):
+    text = example("column_sum")
+    edit = changed(
+        changed(text, "64, 64", "512, 16"),
+        "rows = start + tl.arange(0, BLOCK_M)",
+        "rows = tl.arange(0, BLOCK_M) + start",
+    )
+    with project.bench(text) as bench:
+        coverage = bench.accepts(edit)
+        assert not coverage.unverified and "offsets past 2^31" in coverage.covered
 
 
 def test_ctrl_c_applies_the_best_so_far(project):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kernelopt.jobs.records import VENDOR_CALLS, Binary, Finding, Inspection, Launch, Terms
+from kernelopt.jobs.records import VENDOR_CALLS, Binary, Counterexample, Finding, Inspection, Launch, Terms
 
 MANTISSA_BITS = {"f64": 52, "f32": 23, "tf32x3": 21, "bf16x6": 21, "bf16x3": 15, "tf32": 10, "f16": 10, "bf16": 7}
 FP8_MANTISSA_BITS = 3
@@ -13,7 +13,8 @@ def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: 
     if baseline.error:
         return Finding("skipped", f"the baseline could not be inspected: {baseline.error}")
     if candidate.error:
-        return Finding("failed", candidate.error)
+        place = Counterexample("the workload", path=candidate.path, line=candidate.line) if candidate.line else None
+        return Finding("failed", candidate.error, place)
     checks: list[Check] = [_launches_kernels, _fits, _does_its_own_work, _keeps_streams_in_order]
     kept = ["signatures"]
     if not terms.replace_library_calls:

@@ -112,6 +112,8 @@ class Inspection:
     torch_calls: dict[str, int] = field(default_factory=dict)
     error: str | None = None
     disorder: str | None = None  # how its work on other streams escapes the caller's
+    path: str | None = None  # of the error
+    line: int | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Files
 from kernelopt.jobs.wire import digest
+from kernelopt.worker.adapters.failures import compiler_frames
 
 
 class FileStore:
@@ -69,7 +70,11 @@ class FileStore:
         return self.anonymize(place + text).removesuffix(": ")[:600]
 
     def _innermost(self, error: BaseException) -> traceback.FrameSummary | None:
-        frames = [frame for each in _causes(error) for frame in traceback.extract_tb(each.__traceback__)]
+        frames = [
+            frame
+            for each in _causes(error)
+            for frame in (*traceback.extract_tb(each.__traceback__), *compiler_frames(each, self.snapshot_path))
+        ]
         return next((frame for frame in reversed(frames) if self.snapshot_path(frame.filename)), None)
 
 

@@ -92,7 +92,7 @@ class Runner:
             return operation(**request)
         self.edit = decode(Edit, request.pop("edit"))
         try:
-            with self._lines if name in ("load", "call") else contextlib.nullcontext():
+            with self._lines if name in ("load", "call", "sample_addresses") else contextlib.nullcontext():
                 return self._programs.run(self.edit.files, lambda: operation(**request))
         finally:
             if self._effects:

@@ -67,8 +67,9 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                 self._todo.put(ladder)
         runners = session.fresh_interpreters()
         self._threads = ThreadPoolExecutor(len(runners))
-        enlarged = [offsets.enlarged_calls(session), *[[]] * (len(runners) - 1)]
-        self._parts = [self._threads.submit(self._work, *each) for each in zip(runners, enlarged, strict=True)]
+        self._enlarged = offsets.enlarged_calls(session)
+        self._own_size = [offsets.without_memory(session, call, {}) for call in range(len(session.calls))]
+        self._parts = [self._threads.submit(self._work, each, each is runners[0]) for each in runners]
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
@@ -84,7 +85,7 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
             any(part.far_offsets for part in parts),
         )
 
-    def _work(self, starting: Future[Runner], enlarged: list[offsets.Enlarged]) -> Outcome:
+    def _work(self, starting: Future[Runner], samples: bool) -> Outcome:
         runner, mailbox = starting.result(), Mailbox.create("cpu", self._session.host.files.scratch)
         stray, followed, obstacle, unmet, far = None, 0, None, set(self._goals), False
         runner.abandon = self._stop.is_set
@@ -95,12 +96,21 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                     whole, stray, trouble = self._follow(runner, witness, mailbox, ladder)
                     followed, obstacle = followed + whole, obstacle or trouble
                 unmet = {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else unmet
-                far = stray is None and offsets.check_offsets(self._session, runner, self._edit, enlarged)
+                if samples and stray is None:
+                    unmet -= self._repeated_on_the_gpu(runner, {goal for goal in unmet if goal.loop_first})
+                    far = offsets.check_offsets(self._session, runner, self._edit, self._enlarged)
             except Fault as error:
                 obstacle = str(error)
             except Ruling as ruling:
                 stray = ruling
         return Outcome(stray, followed, obstacle, unmet, far)
+
+    def _repeated_on_the_gpu(self, runner: Runner, loops: set[Goal]) -> set[Goal]:
+        """Those that go round twice at the workload's own size, which the small shapes are too short for."""
+        runner.ask("watch_lines", goals=list(loops))
+        for inputs in self._own_size if loops else ():
+            offsets.sample(runner, self._edit, inputs)
+        return loops - {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else set()
 
     def _next(self) -> Ladder | None:
         with contextlib.suppress(queue.Empty):

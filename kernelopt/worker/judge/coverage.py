@@ -20,7 +20,7 @@ from kernelopt.worker.tensors import leaves, tensors_in
 
 FEW = 4
 ALL_ONES = "all sizes 1"
-LONGEST, NARROW, LONGEST_STEPS = (272, 80, 33), 16, 320  # one size, while the others are narrow or few
+LONGEST, NARROW, LONGEST_STEPS = (1040, 272, 80, 33), 16, 320  # one size, while the others are narrow or few
 # A dozen variations of value share one shape, so in the interpreter it is a smaller one.
 VALUE_STEPS = 160
 VALUE_ELEMENTS = 1 << 17

@@ -36,16 +36,16 @@ def enlarged_calls(session: Session) -> list[Enlarged]:
                 holders, new = [shape for shape in inputs.shapes if size in shape], size
                 while shapes.elements(holders, {size: new}) < ELEMENTS:
                     new *= 2
-                huge = _without_memory(session, call, {size: new})
+                huge = without_memory(session, call, {size: new})
                 with contextlib.suppress(KernelOptError):  # a condition on values has no answer here
                     if not session.domain.broken(huge):
-                        yield Enlarged(huge, _without_memory(session, call, {}))
+                        yield Enlarged(huge, without_memory(session, call, {}))
 
     wide = any(launch.binary and launch.binary.wide_offsets for launch in baseline_launches(session))
     return session.once("enlarged", lambda: list(find())) if wide else []
 
 
-def _without_memory(session: Session, call: int, sizes: shapes.Sizes) -> Inputs:
+def without_memory(session: Session, call: int, sizes: shapes.Sizes) -> Inputs:
     given, counts = session.calls[call].packed.unpack(), dict(sizes)
 
     def hollow(leaf: object) -> object:
@@ -64,17 +64,17 @@ def check_offsets(session: Session, runner: Runner, edit: Edit, calls: list[Enla
     """Whether any call could be followed. A launcher may keep the hollow tensors, so this is a runner's last job."""
     followed = False
     for call in calls:
-        fault = _follow(runner, edit, call.huge)
+        fault = sample(runner, edit, call.huge)
         followed |= fault is None
         # A fault at the usual size too comes of the zeros that stand for the data.
-        if fault and fault.kind == "out of bounds" and not _follow(runner, edit, call.usual):
+        if fault and fault.kind == "out of bounds" and not sample(runner, edit, call.usual):
             with session.runner("interpreter") as witness:
-                if not _follow(witness, session.baseline, call.huge):
+                if not sample(witness, session.baseline, call.huge):
                     raise ruling_on(session, Case(call.huge, {}, LABEL), fault)
     return followed
 
 
-def _follow(runner: Runner, edit: Edit, inputs: Inputs) -> Fault | None:
+def sample(runner: Runner, edit: Edit, inputs: Inputs) -> Fault | None:
     try:
         runner.ask("sample_addresses", edit=edit, layout=inputs.packed.layout, sizes=inputs.packed.sizes)
     except Fault as fault:

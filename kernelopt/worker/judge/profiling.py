@@ -48,7 +48,7 @@ def inspect(session: Session, edit: Edit) -> Inspection:
     except Fault as error:
         if not is_to_blame(session, session.calls[0], error):
             raise KernelOptError(f"{NOT_ITS_FAULT[error.kind]}: {error}") from error
-        return Inspection(error=str(error))
+        return Inspection(error=str(error), path=error.path, line=error.line)
     for reason in filter(None, (trace.cut_short for trace in traces)):
         raise KernelOptError(f"without a GPU the launcher cannot be followed past a use of a kernel's result: {reason}")
     names = {name for trace in traces for name in trace.torch_calls}
