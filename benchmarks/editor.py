@@ -18,8 +18,8 @@ def optimize_in_editor(item: Item, output: Path) -> dict[str, Any]:
             result: dict[str, Any] = await editor.execute((await editor.actions_at(kernel))[0])
             if "error" in result:
                 raise RuntimeError(result["error"])
-            for winner in (await editor.actions_at(kernel))[1:]:
-                await editor.apply(winner)
+            if result["files"]:
+                await editor.apply(await editor.action("Apply", kernel))
         output.write_text(editor.text, "utf-8")
         return result
 

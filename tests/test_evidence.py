@@ -4,10 +4,8 @@ import contextlib
 import json
 import shlex
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from lsprotocol import types
 
 from kernelopt.cli import handlers
 from kernelopt.cli.arguments import build_parser
@@ -18,9 +16,9 @@ from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
-from kernelopt.targets.load import load_target, regions_in
-from kernelopt_server.diagnostics import publish_result
-from kernelopt_server.state import Finished
+from kernelopt.targets.load import load_target
+from kernelopt.targets.version import take_version
+from kernelopt_server.entries import of_search
 from support import SCALE
 from test_search import FakeGpu
 
@@ -116,20 +114,12 @@ def test_optimize_refuses_unverified_lines_and_keeps_the_candidate_for_a_repeat(
         assert run("runs", document["run"])[0]["rejected"][0]["repeat"] == f"(cd ../.. && {repeat})"
 
 
-@pytest.mark.parametrize(("line", "shown_at"), [(LOAD_LINE, LOAD_LINE), (LAUNCH_LINE, 7), (None, 7)])
+@pytest.mark.parametrize(("line", "shown_at"), [(LOAD_LINE, LOAD_LINE), (LAUNCH_LINE, None), (None, None)])
 def test_the_editor_marks_a_counterexamples_line_only_if_the_document_has_it(script, project, line, shown_at):
     script(failure(line))
-    optimization, published = optimize(Request(Path("k.py")), Settings(project.root), Control()), []
-    server = SimpleNamespace(
-        text=lambda uri: SCALE,
-        span=lambda uri, start, end: types.Range(types.Position(*start), types.Position(*end)),
-        text_document_publish_diagnostics=published.append,
-        annotated=set(),
-    )
-    publish_result(server, "file:///k.py", Finished(regions_in(SCALE)[0], optimization))
-    diagnostics = {each.code: each for each in published[0].diagnostics}
-    assert (diagnostics["correctness"].range.start.line + 1, diagnostics["static"].range.start.line + 1) == (
-        shown_at,
-        7,
-    )
-    assert "\nRepeat: kernelopt verify k.py .kernelopt/runs/" in diagnostics["correctness"].message
+    request = Request(Path("k.py"))
+    optimization = optimize(request, Settings(project.root), Control())
+    entry = of_search("scale_kernel", take_version(request, project.root), optimization)
+    notes = {note.code: note for note in entry.notes}
+    assert (notes["correctness"].line, notes["static"].line) == (shown_at, None)
+    assert "\nRepeat: kernelopt verify k.py .kernelopt/runs/" in notes["correctness"].message

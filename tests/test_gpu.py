@@ -18,7 +18,7 @@ async def test_an_editor_gets_a_measured_edit(project):
     async with editing(project.write("rms_norm.py", text), text) as editor:
         result = await editor.execute((await editor.actions_at("def rms_norm_kernel"))[0])
         assert result["outcome"] == "optimized" and [gate["status"] for gate in result["gates"]] == ["passed"] * 4
-        _, winner = await editor.actions_at("def rms_norm_kernel")
+        winner = await editor.action("Apply", "def rms_norm_kernel")
         assert f"{result['speedup']:.2f}x" in winner.title
         await editor.apply(winner)
     assert "ROWS" in editor.text

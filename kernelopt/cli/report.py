@@ -1,8 +1,10 @@
 """Results as text for people."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from kernelopt.cli import evidence
+from kernelopt.commands.bottleneck import bottlenecks
 from kernelopt.commands.doctor import Diagnosis
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.verdict import Gate, Speed
@@ -98,6 +100,7 @@ def profile(found: Profile) -> Iterator[str]:
                 else f"{found.copy_gb_per_s:.0f} GB/s"
             )
             yield f"  {call.bound}-bound, at {call.floor_ms / call.time_ms:.0%} of {call.ceiling} ({rate})"
+        yield from (textwrap.indent(textwrap.fill(sentence, 80), "  ") for sentence in bottlenecks(call))
     yield f"on {found.machine.gpu}" if found.machine.gpu else "There is no GPU: these are the compiler's figures."
 
 

@@ -10,6 +10,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.gates.own_tests import own_tests
 from kernelopt.jobs.codec import encode
 from kernelopt.jobs.kinds import TakeProfile
+from kernelopt.jobs.records import Profile
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.search.budget import Budget
@@ -28,6 +29,7 @@ from kernelopt.tuner.tuner import Tuner
 class Optimization:
     result: Result
     target: Target
+    profile: Profile
 
     @property
     def content(self) -> bytes:
@@ -57,4 +59,4 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
         result = Search(target, Tuner(target, warn=control.progress), worker, journal, budget, tests).run()
         present = Presenter(target, request, settings, folder).result
         store.finish_run(folder, encode(present(result, portable=True)))
-    return Optimization(present(result, portable=False), target)
+    return Optimization(present(result, portable=False), target, journal.history.profile)

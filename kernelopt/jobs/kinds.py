@@ -22,6 +22,13 @@ class Describe(Job[Machine]):
 
 
 @dataclass(frozen=True)
+class IsBusy(Job[bool]):
+    """Whether other programs are using the GPU."""
+
+    answer = bool
+
+
+@dataclass(frozen=True)
 class OnSubject(Job[R]):
     subject: Subject
 
@@ -85,5 +92,5 @@ class RunRace(OnEdit[Race]):
 
 KINDS: dict[str, type] = {
     kind.__name__: kind
-    for kind in (Describe, TakeProfile, Screen, Playoff, Inspect, CheckVariations, CheckWhole, RunRace)
+    for kind in (Describe, IsBusy, TakeProfile, Screen, Playoff, Inspect, CheckVariations, CheckWhole, RunRace)
 }

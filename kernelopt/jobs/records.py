@@ -9,6 +9,8 @@ Scalar = int | float | bool | str | None
 # An autotuned kernel's name to one of its configs: its keyword arguments, num_warps and num_stages.
 Pins = dict[str, dict[str, Scalar]]
 Status = Literal["passed", "failed", "skipped"]
+# A candidate is given its inputs, and is not its own reference.
+WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference", "domain")
 # The torch functions that go to cuBLAS or cuDNN.
 VENDOR_CALLS = frozenset(
     ["matmul", "rmatmul", "mm", "bmm", "mv", "addmm", "addmv", "baddbmm", "linear", "einsum", "scaled_mm", "int_mm"]
@@ -24,6 +26,7 @@ class Terms:
     assume: tuple[str, ...] = ()  # Python conditions on the entry's arguments, which narrow the domain
     lower_precision: bool = False
     replace_library_calls: bool = False
+    side_effects: bool = False  # only for the user's own edit, on save
 
 
 @dataclass(frozen=True)
@@ -187,6 +190,7 @@ class Counterexample:
     exact: str | None = None  # the wider run's value
     path: str | None = None  # in the snapshot
     line: int | None = None
+    reason: str | None = None  # what is wrong on these inputs
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class JobFailed(KernelOptError):
 class Worker:
     """Runs jobs one at a time. It lives for one command, so an idle server holds no GPU memory."""
 
-    def __init__(self, command: Sequence[str], blobs: Blobs, control: Control) -> None:
+    def __init__(self, command: Sequence[str], blobs: Blobs, control: Control, gpu: bool = True) -> None:
         self._blobs, self._control = blobs, control
         self._sent: set[str] = set()
         self._inbox: queue.Queue[dict[str, Any] | None] = queue.Queue()
@@ -44,7 +44,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=without_secrets(),
+                env=without_secrets() | ({} if gpu else {"CUDA_VISIBLE_DEVICES": ""}),
                 start_new_session=True,  # Ctrl-C is for the front end, which decides what stops
             )
         except OSError as error:
@@ -56,8 +56,8 @@ class Worker:
         self._send(worker_sources())
 
     @classmethod
-    def local(cls, python: str, blobs: Blobs, control: Control) -> Self:
-        return cls([python, "-c", STUB], blobs, control)
+    def local(cls, python: str, blobs: Blobs, control: Control, gpu: bool = True) -> Self:
+        return cls([python, "-c", STUB], blobs, control, gpu)
 
     def __enter__(self) -> Self:
         return self

@@ -2,12 +2,10 @@
 
 import ast
 
+from kernelopt.jobs.records import WORKLOAD_NAMES
 from kernelopt.source.entries import top_level_names
 from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module
-
-# A candidate is given its inputs, and is not its own reference.
-WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference", "domain")
 
 
 def public_functions(module: Module) -> set[str]:

@@ -29,6 +29,12 @@ class RunSummary:
     gpu: str | None
 
 
+def make_folder(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists():
+        ignore.write_text("*\n")
+
+
 class Store:
     def __init__(self, project: Path) -> None:
         self._folder = project / ".kernelopt"
@@ -65,9 +71,7 @@ class Store:
     @contextlib.contextmanager
     def _index(self) -> Iterator[sqlite3.Connection]:
         try:
-            self._folder.mkdir(exist_ok=True)
-            if not (ignore := self._folder / ".gitignore").exists():
-                ignore.write_text("*\n")
+            make_folder(self._folder)
             with contextlib.closing(sqlite3.connect(self._folder / "index.sqlite", timeout=30)) as index, index:
                 (version,) = index.execute("PRAGMA user_version").fetchone()
                 require_format(version, self._folder)

@@ -54,6 +54,10 @@ class Gathering:
     def contents(self) -> dict[Path, bytes]:
         return self.code | {file: self.tree.read(file) for file in self._smallest_data()}
 
+    def imported_by(self, *files: Path) -> set[Path]:
+        """These files, what they import by name, and so on."""
+        return reachable(files, lambda file: self.imports.get(file, ()))
+
     def loaded_by(self, *files: Path) -> set[Path]:
         """The modules that importing these files runs, their packages' __init__.py included."""
 

@@ -1,7 +1,10 @@
 """Picks the kind of target for a file. Triton is the only kind so far."""
 
+import functools
+
 from kernelopt.settings import Settings
 from kernelopt.source.module import Module
+from kernelopt.source.template import inputs_template
 from kernelopt.targets.base import Region, Request
 from kernelopt.targets.snapshot import take_snapshot
 from kernelopt.targets.triton import TritonTarget, find_regions, triton_target
@@ -13,5 +16,13 @@ def load_target(request: Request, settings: Settings, needs_kernel: bool = False
     return triton_target(take_snapshot(files, settings.root, request.unsaved), request, settings, needs_kernel)
 
 
-def regions_in(text: str) -> list[Region]:
-    return find_regions(Module(text))
+@functools.lru_cache(maxsize=64)
+def regions_in(text: str) -> tuple[Region, ...]:
+    """Raises if the text does not parse."""
+    return tuple(find_regions(Module(text))) if "triton" in text else ()
+
+
+@functools.lru_cache(maxsize=64)
+def workload_template(text: str, region: str) -> str | None:
+    """What to append to a file that has no workload."""
+    return inputs_template(Module(text), region)

@@ -13,7 +13,7 @@ from kernelopt.targets.trees import Tree
 
 
 def change_since(revision: str, request: Request, project: Path) -> Change:
-    file, workload, disk = request.file.resolve(), (request.workload or request.file).resolve(), Tree()
+    file, workload, disk = request.file.resolve(), (request.workload or request.file).resolve(), Tree(request.unsaved)
     disk.read(file)  # for its message, which is clearer than git's about a folder that does not exist
     with Revision(file.parent, revision) as past:
         if past.committed(file) is None:

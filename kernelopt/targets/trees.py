@@ -29,7 +29,7 @@ class Tree:
         self._unsaved = unsaved or {}
 
     def has(self, file: Path) -> bool:
-        return os.access(file, os.R_OK) and file.is_file()
+        return file in self._unsaved or (os.access(file, os.R_OK) and file.is_file())
 
     def offers(self, file: Path, importer: Path) -> bool:
         """Whether an import in that file finds this one."""
@@ -39,7 +39,7 @@ class Tree:
         return read(file, self._unsaved)
 
     def size(self, file: Path) -> int:
-        return file.stat().st_size
+        return len(self._unsaved[file]) if file in self._unsaved else file.stat().st_size
 
     def package_files(self, package: Path) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(package):

@@ -4,11 +4,14 @@ import importlib
 import os
 import platform
 import shutil
+import subprocess
 from pathlib import Path
 from typing import Any
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Machine
+
+BUSY_PERCENT = 30
 
 
 def describe() -> Machine:
@@ -42,6 +45,18 @@ def describe() -> Machine:
         nvidia_driver=Path("/dev/nvidiactl").exists(),
         import_errors=errors,
     )
+
+
+def is_busy() -> bool:
+    """Background work would slow another program down, and could take the memory that it is about to ask for."""
+    card = importlib.import_module("torch").cuda.get_device_properties(0)
+    query = ["--query-gpu=utilization.gpu,memory.used,memory.total", "--format=csv,noheader,nounits"]
+    try:
+        report = subprocess.check_output(["nvidia-smi", f"--id=GPU-{card.uuid}", *query], text=True, timeout=10)
+        percent, used, total = map(float, report.split(","))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return False
+    return percent >= BUSY_PERCENT or used >= total / 2
 
 
 def require_stack(machine: Machine) -> None:

@@ -14,10 +14,10 @@ from typing import IO, Any
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import wire
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.kinds import KINDS, Describe
+from kernelopt.jobs.kinds import KINDS, Describe, IsBusy
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.host import Host
-from kernelopt.worker.machine import describe, require_stack
+from kernelopt.worker.machine import describe, is_busy, require_stack
 from kernelopt.worker.nursery import Nursery
 
 
@@ -63,6 +63,9 @@ def _answer(message: dict[str, Any], host: Host) -> Iterator[dict[str, Any]]:
             yield {"result": encode(host.machine)}
             return
         require_stack(host.machine)
+        if isinstance(job, IsBusy):
+            yield {"result": host.machine.gpu is not None and is_busy()}
+            return
         from kernelopt.worker.judge.dispatch import perform  # needs torch, which may be missing
 
         answer = perform(job, host)

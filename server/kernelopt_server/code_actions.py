@@ -1,83 +1,89 @@
-"""textDocument/codeAction and codeAction/resolve: start a search, and take its winner."""
+"""textDocument/codeAction and codeAction/resolve."""
 
-import contextlib
+from collections.abc import Iterator
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kernelopt.errors import KernelOptError
-from kernelopt.source.encoding import changed_spans, decode_source, split_lines, with_line_ends_of
-from kernelopt_server.optimize_command import COMMAND
-from kernelopt_server.state import Finished, Server
+from kernelopt.targets.base import Region
+from kernelopt.targets.load import workload_template
+from kernelopt_server import documents
+from kernelopt_server.commands import MEASURING, command
+from kernelopt_server.edits import workspace_edit
+from kernelopt_server.refresh import SOURCE, place
+from kernelopt_server.state import Document, Server
+from kernelopt_server.winners import require_winner
 
-KINDS = [types.CodeActionKind.RefactorRewrite, types.CodeActionKind.QuickFix]
+REWRITE, FIX = KINDS = [types.CodeActionKind.RefactorRewrite, types.CodeActionKind.QuickFix]
+ON_A_HINT = {
+    "showChange": "Show what changed",
+    "restore": "Restore the previous version",
+    "accept": "Accept as the new baseline",
+}
 
 
 def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
-    uri, actions = params.text_document.uri, []
+    document, actions = documents.find_document(server, params.text_document.uri), []
     lines = range(params.range.start.line + 1, params.range.end.line + 2)
-    with contextlib.suppress(KernelOptError):  # text that does not parse, as it is being typed
-        for region in server.regions(uri):
-            if lines.start <= region.last_line and region.first_line < lines.stop:
-                command = types.Command("Optimize kernel", COMMAND, arguments=[{"uri": uri, "name": region.name}])
-                actions.append(types.CodeAction(f"Optimize kernel {region.name}", kind=KINDS[0], command=command))
-                finished = server.current_result(uri)
-                if finished and finished.region == region and finished.optimization.result.files:
-                    actions.append(_winner(server, uri, finished))
-    only = params.context.only
-    return [
-        action for action in actions if not only or any(f"{_kind(action)}.".startswith(f"{_name(k)}.") for k in only)
-    ]
+    for region in document.regions if document and documents.is_parsed(server, document) else ():
+        assert document is not None
+        inside = lines.start <= region.last_line and region.first_line < lines.stop
+        for hint in (entry for entry in documents.current(server, document, region.name) if entry.kind == "hint"):
+            if inside or place(server, document, region, hint, hint.notes[0]).start.line + 1 in lines:
+                ours = [each for each in params.context.diagnostics if each.source == SOURCE] or None
+                actions += [_running(name, title, FIX, document, region, ours) for name, title in ON_A_HINT.items()]
+        actions += _on_a_kernel(server, document, region) if inside else ()
+    only = [f"{_name(kind)}." for kind in params.context.only or ()]
+    return [action for action in actions if not only or f"{_name(action.kind)}.".startswith(tuple(only))]
 
 
 def resolve(server: Server, action: types.CodeAction) -> types.CodeAction:
-    """VS Code applies an edit even to a later version of the document, so the edit is made only at the click."""
-    if not isinstance(action.data, dict):
+    """The edit is made only at the click, after a check that the code is still what was verified."""
+    if not isinstance(action.data, dict) or not (document := documents.find_document(server, action.data["uri"])):
         return action
-    uri = action.data["uri"]
-    finished = server.current_result(uri)
-    if finished is None or finished.optimization.result.run != action.data["run"]:
-        message = "The code has changed since this result was verified. Optimize it again."
-        raise JsonRpcException(message, code=types.LSPErrorCodes.RequestFailed)
-    action.edit = _edit(server, uri, finished)
+    try:
+        winner, text = require_winner(server, document, action.data["name"])
+        if winner.run != action.data["run"]:
+            raise KernelOptError("a later search has replaced this result")
+    except KernelOptError as error:
+        raise JsonRpcException(str(error), code=types.LSPErrorCodes.RequestFailed) from error
+    action.edit = workspace_edit(server, {document.path: text})
     return action
+
+
+def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:
+    text, kernel = document.parsed, region.name
+    yield _running("optimize", f"Optimize kernel {kernel}", REWRITE, document, region)
+    if (found := documents.offer(server, document, kernel)) and (winner := found[0].winner):
+        data = {"uri": document.uri, "name": kernel, "run": winner.run}
+        action = types.CodeAction(f"Apply {winner.title}", kind=FIX, data=data)
+        yield action if _resolves_edits(server) else resolve(server, action)
+        yield _running("review", "Review the result", FIX, document, region)
+        yield _running("discard", "Discard the result", FIX, document, region)
+    if not server.options.get("workload") and (template := workload_template(text, kernel)):
+        edit = workspace_edit(server, {document.path: text.removesuffix("\n") + "\n" + template})
+        yield types.CodeAction("Add a get_inputs() to fill in", kind=FIX, edit=edit)
+    yield from (_running(name, MEASURING[name], REWRITE, document, region) for name in ("profile", "verify"))
+
+
+def _running(
+    name: str,
+    title: str,
+    kind: types.CodeActionKind,
+    document: Document,
+    region: Region,
+    diagnostics: list[types.Diagnostic] | None = None,
+) -> types.CodeAction:
+    action = command(name, title, document.uri, region.name)
+    return types.CodeAction(title, kind=kind, diagnostics=diagnostics, command=action)
+
+
+def _resolves_edits(server: Server) -> bool:
+    document = server.client_capabilities.text_document
+    support = document.code_action.resolve_support if document and document.code_action else None
+    return bool(support and "edit" in support.properties)
 
 
 def _name(kind: types.CodeActionKind | str | None) -> str:
     return kind.value if isinstance(kind, types.CodeActionKind) else kind or ""
-
-
-def _kind(action: types.CodeAction) -> str:
-    return _name(action.kind)
-
-
-def _winner(server: Server, uri: str, finished: Finished) -> types.CodeAction:
-    result = finished.optimization.result
-    what = f"{result.speedup:.2f}x faster kernel" if result.speedup else "unmeasured suggestion"
-    action = types.CodeAction(
-        f"Apply {what}: {', '.join(result.changes)}", kind=KINDS[1], data={"uri": uri, "run": result.run}
-    )
-    document = server.client_capabilities.text_document
-    support = document.code_action.resolve_support if document and document.code_action else None
-    if not (support and "edit" in support.properties):
-        action.edit = _edit(server, uri, finished)
-    return action
-
-
-def _edit(server: Server, uri: str, finished: Finished) -> types.WorkspaceEdit:
-    """Only the lines that differ, with the document's own line ends."""
-    old = split_lines(server.text(uri))
-    new = with_line_ends_of(server.text(uri), decode_source(finished.optimization.content, "the result"))
-    ends_open = not old[-1].endswith(("\n", "\r"))
-    edits = [
-        types.TextEdit(
-            server.span(uri, (start, 0), (stop - 1, len(old[-1])) if stop == len(old) and ends_open else (stop, 0)),
-            "".join(lines),
-        )
-        for start, stop, lines in changed_spans(old, split_lines(new))
-    ]
-    workspace = server.client_capabilities.workspace
-    if not (workspace and workspace.workspace_edit and workspace.workspace_edit.document_changes):
-        return types.WorkspaceEdit(changes={uri: edits})
-    version = types.OptionalVersionedTextDocumentIdentifier(uri, server.workspace.get_text_document(uri).version)
-    return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(version, edits)])

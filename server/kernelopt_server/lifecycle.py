@@ -1,35 +1,68 @@
-"""initialize, shutdown, and the changes to documents that outdate what was published."""
+"""initialize, shutdown, and the changes to documents and files that outdate what was published."""
+
+import asyncio
+import contextlib
+import functools
 
 from lsprotocol import types
 
-from kernelopt_server import diagnostics
-from kernelopt_server.state import Server
+from kernelopt.errors import KernelOptError
+from kernelopt.targets.version import origin
+from kernelopt_server import documents, saving
+from kernelopt_server.jobs import stop_jobs
+from kernelopt_server.refresh import publish, refresh
+from kernelopt_server.state import Server, path_of, read_saved
+from kernelopt_server.watching import Watcher
+
+TYPING_S = 0.1  # keystrokes within this time are looked at together
 
 
 def initialize(server: Server, params: types.InitializeParams) -> None:
     options = params.initialization_options
     server.options = options if isinstance(options, dict) else {}
+    server.watcher = Watcher(functools.partial(_files_changed, server))
 
 
-def did_change(server: Server, params: types.DidChangeTextDocumentParams) -> None:
-    """A change to any file may outdate a result in another. One that is undone brings the result back."""
-    for uri in server.annotated | server.finished.keys():
-        finished = server.current_result(uri)
-        if finished and uri not in server.annotated:
-            diagnostics.publish_result(server, uri, finished)
-        elif not finished and uri in server.annotated and (uri in server.finished or uri == params.text_document.uri):
-            diagnostics.clear(server, uri)
+def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
+    with contextlib.suppress(KernelOptError):
+        server.opened[path_of(params.text_document.uri)] = params.text_document.uri
+    did_change(server, params)
+
+
+def did_change(server: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
+    """A change to any file may outdate a result in another."""
+    if params.text_document.uri not in server.documents:
+        documents.find_document(server, params.text_document.uri)
+    server.pending = server.pending or asyncio.get_running_loop().call_later(TYPING_S, _refresh_all, server)
 
 
 def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     uri = params.text_document.uri
-    if control := server.running.get(uri):
-        control.abort.set()
-    server.finished.pop(uri, None)
-    if uri in server.annotated:
-        diagnostics.clear(server, uri)
+    server.opened = {path: each for path, each in server.opened.items() if each != uri}
+    stop_jobs(server, uri)
+    if (document := server.documents.pop(uri, None)) and document.published:
+        publish(server, document, [])
+    _refresh_all(server)
 
 
-def stop_searches(server: Server, *_: object) -> None:
-    for control in list(server.running.values()):
-        control.abort.set()
+def shut_down(server: Server, *_: object) -> None:
+    stop_jobs(server)
+    if server.watcher:
+        server.watcher.stop()
+
+
+def _files_changed(server: Server) -> None:
+    """What another program wrote is not run unasked, and the next save is compared with it."""
+    for document in server.documents.values():
+        if any(read_saved(origin(document.root, path)) != text for path, text in document.saved.items()):
+            stop_jobs(server, document.uri, saving.TITLE)
+            documents.adopt_saved(server, document)
+    _refresh_all(server)
+
+
+def _refresh_all(server: Server) -> None:
+    server.pending = None
+    for document in list(server.documents.values()):
+        if document.notebook.entries or document.published:
+            refresh(server, document)
+    documents.watch(server)

@@ -1,7 +1,8 @@
-"""What the server knows: its settings, its searches under way, and the last result for each document."""
+"""What the server knows: the client's options, the open documents, and what has been found on each."""
 
+import asyncio
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +12,31 @@ from pygls.uris import to_fs_path
 from pygls.workspace import ServerTextPosition, ServerTextRange
 
 from kernelopt import __version__
-from kernelopt.commands.optimize import Optimization
 from kernelopt.errors import KernelOptError
 from kernelopt.pool.control import Control
-from kernelopt.source.encoding import decode_source, encode_like, normalized
-from kernelopt.targets.base import Region
-from kernelopt.targets.load import regions_in
+from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
+from kernelopt.source.encoding import decode_source, encode_like, normalized, split_lines
+from kernelopt.store.notebook import Notebook
+from kernelopt.targets.base import Region, Request
+from kernelopt.targets.version import Essence
+from kernelopt_server.watching import Watcher
 
 
-@dataclass(frozen=True)
-class Finished:
-    region: Region
-    optimization: Optimization
+@dataclass
+class Document:
+    """An open file that has, or has had, a kernel."""
+
+    uri: str
+    path: Path
+    root: Path
+    notebook: Notebook
+    regions: tuple[Region, ...] = ()  # of `parsed`
+    parsed: str = ""  # the last text that had no syntax error
+    saved: dict[str, str] = field(default_factory=dict)  # it and its imports, as last seen on disk
+    checking: dict[str, Essence] = field(default_factory=dict)  # the kernels of the last check on save
+    published: list[types.Diagnostic] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    offered: dict[str, str] = field(default_factory=dict)  # by kernel, the text with its winner
 
 
 class Server(LanguageServer):
@@ -31,41 +45,76 @@ class Server(LanguageServer):
         super().__init__("kernelopt", __version__, text_document_sync_kind=types.TextDocumentSyncKind.Full)
         self.python = python
         self.options: dict[str, Any] = {}
-        self.running: dict[str, Control] = {}  # by URI
-        self.finished: dict[str, Finished] = {}
-        self.annotated: set[str] = set()  # the documents that show our diagnostics
+        self.opened: dict[Path, str] = {}  # every open file, to its URI
+        self.documents: dict[str, Document] = {}  # by URI
+        self.running: dict[tuple[str, str], Control] = {}  # by URI and title
+        self.gpu: str | None = None  # empty for none, once that is known
+        self.watcher: Watcher | None = None
+        self.pending: asyncio.TimerHandle | None = None  # a refresh after typing
 
     def text(self, uri: str) -> str:
+        """With the document's own line ends."""
         return str(self.workspace.get_text_document(uri).source).removeprefix("\ufeff")
 
-    def regions(self, uri: str) -> list[Region]:
-        """Raises if the text does not parse."""
-        text = self.text(uri)
-        return regions_in(normalized(text)) if "triton" in text else []
+    def read(self, path: Path) -> str:
+        """As the user sees the file."""
+        return normalized(self.text(self.opened[path])) if path in self.opened else read_saved(path)
 
     def unsaved(self) -> dict[Path, bytes]:
         """Each open document whose text is not its file's, as that file would be saved."""
         found = {}
-        for uri in self.workspace.text_documents:
-            with contextlib.suppress(KernelOptError, UnicodeError):
-                path, text = path_of(uri), normalized(self.text(uri))
-                saved = path.read_bytes() if path.is_file() else b""
+        for path in self.opened:
+            with contextlib.suppress(KernelOptError, UnicodeError, OSError):
+                saved, text = path.read_bytes() if path.is_file() else b"", self.read(path)
                 if decode_source(saved, path.name) != text:
                     found[path] = encode_like(saved, text)
         return found
 
-    def current_result(self, uri: str) -> Finished | None:
-        """The document's result, unless any code that it was verified against has changed."""
-        finished = self.finished.get(uri)
-        return None if finished is None or finished.optimization.target.snapshot.outdated(self.unsaved()) else finished
+    def roots(self) -> list[Path]:
+        folders = [path_of(folder.uri) for folder in self.workspace.folders.values() if folder.uri.startswith("file:")]
+        return folders + ([Path(self.workspace.root_path).resolve()] if self.workspace.root_path else [])
+
+    def root_of(self, file: Path) -> Path:
+        around = (folder for folder in self.roots() if file.is_relative_to(folder))
+        return project_root(max(around, key=lambda folder: len(folder.parts), default=file.parent))
+
+    def settings(self, root: Path) -> Settings:
+        chosen = {name: self.options.get(name) for name in USER_KEYS}
+        return load_settings(root, chosen | ({"python": self.python} if self.python else {}))
+
+    def request(self, document: Document, name: str | None, unsaved: bool = True) -> Request:
+        workload = self.options.get("workload")
+        path = document.root / workload if workload and isinstance(workload, str) else None
+        return Request(document.path, name, path, self.unsaved() if unsaved else {})
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        self.window_show_message(types.ShowMessageParams(kind, f"KernelOPT: {message}"))
+        # Some editors make links, even to commands, of Markdown in a message.
+        self.window_show_message(types.ShowMessageParams(kind, f"KernelOPT: {message}".replace("](", "] (")))
 
-    def span(self, uri: str, start: tuple[int, int], end: tuple[int, int]) -> types.Range:
+    def log(self, message: str) -> None:
+        self.window_log_message(types.LogMessageParams(types.MessageType.Info, message))
+
+    def notify(self, method: str, **params: Any) -> None:
+        """For a client that has our own extensions of LSP."""
+        if self.options.get("diff_view"):
+            self.protocol.notify(f"kernelopt/{method}", params)
+
+    def span(self, text: str, start: tuple[int, int], end: tuple[int, int]) -> types.Range:
         """From lines and characters, counted from 0, to the client's units."""
-        document = self.workspace.get_text_document(uri)
-        return document.range_to_client_units(ServerTextRange(ServerTextPosition(*start), ServerTextPosition(*end)))
+        span = ServerTextRange(ServerTextPosition(*start), ServerTextPosition(*end))
+        return self.workspace.position_codec.range_to_client_units([*split_lines(text), ""], span)
+
+    def name_span(self, text: str, region: Region) -> types.Range:
+        line, column = region.name_line - 1, region.name_column
+        return self.span(text, (line, column), (line, column + len(region.name)))
+
+
+def read_saved(path: Path) -> str:
+    """A file that is gone, or is no source, has nothing in it."""
+    try:
+        return decode_source(path.read_bytes(), path.name)
+    except (OSError, KernelOptError):
+        return ""
 
 
 def path_of(uri: str) -> Path:

@@ -3,12 +3,10 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from kernelopt.jobs.records import Edit, Subject, Unverified
+from kernelopt.jobs.records import WORKLOAD_NAMES, Edit, Subject, Unverified
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.lines import Goal
 
-# A candidate is given its inputs, and is not its own reference.
-WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference", "domain")
 BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 # These compute nothing, and some of them compile to nothing.
 INERT = (ast.Raise, ast.Pass, ast.Global, ast.Nonlocal, ast.Try)

@@ -28,7 +28,7 @@ class Ruling(Exception):
 
 
 def failure(case: Case, why: str, **facts: Any) -> Ruling:
-    example = Counterexample(str(case.inputs), case.variation, **facts)
+    example = Counterexample(str(case.inputs), case.variation, reason=why, **facts)
     return Ruling(Finding("failed", f"on {case}: {why}", example))
 
 

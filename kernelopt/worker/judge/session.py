@@ -161,6 +161,8 @@ class Session:
 
     def _restrained(self, runner: Runner) -> Runner:
         """A candidate may do to its surroundings what the baseline does, and no more."""
+        if self.subject.terms.side_effects:
+            return runner
         # Whichever of the two it is, it has been through the whole workload for the profile.
         witness = self.baseline_runner if self.gpu else self.bench_runner
         return runner.instruct("watch_effects", allowed=self.once("effects", lambda: witness.ask("effects")))

@@ -1,0 +1,21 @@
+"""textDocument/codeLens: the three commands above each kernel, and its last result."""
+
+from lsprotocol import types
+
+from kernelopt_server import documents
+from kernelopt_server.commands import MEASURING, command
+from kernelopt_server.state import Server
+
+
+def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.CodeLens]:
+    document, lenses = documents.find_document(server, params.text_document.uri), []
+    for region in documents.regions(server, document) if document else ():
+        assert document is not None
+        name, titles, parsed = region.name, list(MEASURING.items()), documents.is_parsed(server, document)
+        if label := documents.label(server, document, name) if parsed else document.labels.get(name):
+            titles.append(("profile", label))
+        if (found := documents.offer(server, document, name)) and (winner := found[0].winner):
+            titles.append(("review", f"Review {winner.title.partition(':')[0]}"))
+        start = types.Position(region.first_line - 1, 0)
+        lenses += [types.CodeLens(types.Range(start, start), command(*each, document.uri, name)) for each in titles]
+    return lenses

@@ -1,0 +1,66 @@
+"""workspace/executeCommand. Each answers when its work ends: with JSON, or with {"error": message}."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from kernelopt.errors import Aborted, KernelOptError
+from kernelopt.source.module import Module
+from kernelopt_server import documents, hints, measuring, overview, winners
+from kernelopt_server.state import Document, Server, path_of
+
+MEASURING = {"optimize": "Optimize kernel", "profile": "Profile", "verify": "Verify against last commit"}
+ON_A_KERNEL: dict[str, Callable[[Server, Document, str], Awaitable[Any]]] = {
+    "optimize": measuring.optimize_kernel,
+    "profile": measuring.profile_kernel,
+    "verify": measuring.verify_kernel,
+    "review": winners.review,
+    "apply": winners.apply,
+    "discard": winners.discard,
+    "showChange": hints.show_change,
+    "restore": hints.restore,
+    "accept": hints.accept,
+}
+GENERAL: dict[str, Callable[[Server, dict[str, Any]], Awaitable[Any]]] = {
+    "runs": overview.runs,
+    "showRun": overview.show_run,
+    "doctor": overview.diagnose,
+    "cancel": overview.cancel,
+}
+
+
+def command(name: str, title: str, uri: str, kernel: str) -> types.Command:
+    return types.Command(title, f"kernelopt.{name}", arguments=[{"uri": uri, "name": kernel}])
+
+
+async def execute(server: Server, name: str, *arguments: Any) -> Any:
+    given = arguments[0] if len(arguments) == 1 and isinstance(arguments[0], dict) else {}
+    try:
+        if name in GENERAL:
+            return await GENERAL[name](server, given)
+        uri, kernel, line = given.get("uri"), given.get("name"), given.get("line", 0)
+        if not (isinstance(uri, str) and isinstance(kernel, str | None) and isinstance(line, int)):
+            raise JsonRpcInvalidParams(f"kernelopt.{name} takes one argument: {{uri, name}}")
+        document = _require_document(server, uri)
+        return await ON_A_KERNEL[name](server, document, kernel or _kernel_at(document, line))
+    except Aborted:
+        return {"error": "it was cancelled"}
+    except (KernelOptError, OSError) as error:
+        server.tell(str(error), types.MessageType.Error)
+        return {"error": str(error)}
+
+
+def _require_document(server: Server, uri: str) -> Document:
+    path = path_of(uri)
+    Module(server.read(path), path.name)  # for the line of a syntax error
+    document = documents.find_document(server, uri)
+    if document is None or not document.regions:
+        raise KernelOptError(f"{path.name} has no @triton.jit kernel")
+    return document
+
+
+def _kernel_at(document: Document, line: int) -> str:
+    """A launcher usually follows its kernel."""
+    return next((r for r in reversed(document.regions) if r.first_line <= line + 1), document.regions[0]).name

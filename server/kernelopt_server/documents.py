@@ -1,0 +1,125 @@
+"""A document's kernels, and which of the entries in its notebook still hold."""
+
+import contextlib
+import dataclasses
+
+from kernelopt.errors import KernelOptError
+from kernelopt.source.merge import carried_over, moved_lines
+from kernelopt.store.notebook import Entry, Notebook, load_notebook, save_notebook
+from kernelopt.targets.base import Region
+from kernelopt.targets.load import regions_in
+from kernelopt.targets.version import Version, origin, relative, take_version
+from kernelopt_server.state import Document, Server, path_of
+
+
+def find_document(server: Server, uri: str) -> Document | None:
+    """None for a file with no kernel. A document's regions are brought up to date if its text parses."""
+    with contextlib.suppress(KernelOptError):
+        path = path_of(uri)
+        regions = regions_in(text := server.read(path))
+        if regions and uri not in server.documents:
+            server.documents[uri] = _open(server, uri)
+        if uri in server.documents:
+            server.documents[uri].regions, server.documents[uri].parsed = regions, text
+    return server.documents.get(uri)
+
+
+def _open(server: Server, uri: str) -> Document:
+    path = path_of(uri)
+    document = Document(uri, path, server.root_of(path), Notebook())
+    try:
+        if server.options.get("trusted") is not False:  # a repository could bring results of its own making
+            document.notebook = load_notebook(document.root, relative(document.root, path))
+    except KernelOptError as error:
+        server.tell(str(error))
+    adopt_saved(server, document)
+    return document
+
+
+def adopt_saved(server: Server, document: Document) -> None:
+    """What is on disk becomes the last good version, unless a hint says that it is not good."""
+    with contextlib.suppress(KernelOptError, OSError):
+        version = take_version(server.request(document, None, unsaved=False), document.root)
+        document.saved, notebook = version.texts, document.notebook
+        hints = [entry for entry in notebook.entries if entry.kind == "hint"]
+        if not any(hint.version.of_kernel(hint.kernel) == version.of_kernel(hint.kernel) for hint in hints):
+            regions_in(version.text)  # raises if it does not parse
+            notebook.remove(None, "hint")
+            notebook.good = version
+
+
+def store(server: Server, document: Document) -> None:
+    try:
+        save_notebook(document.root, relative(document.root, document.path), document.notebook)
+    except KernelOptError as error:
+        server.log(f"results will not survive a restart: {error}")
+
+
+def is_parsed(server: Server, document: Document) -> bool:
+    return document.parsed == server.read(document.path)
+
+
+def regions(server: Server, document: Document) -> list[Region]:
+    """While the text does not parse, those of the last text that did, where their names now are."""
+    moved = moved_lines(document.parsed, server.read(document.path))
+    found = []
+    for region in (region for region in document.regions if region.name_line - 1 in moved):
+        shift = moved[region.name_line - 1] + 1 - region.name_line
+        first, last = max(region.first_line + shift, 1), region.last_line + shift
+        found.append(Region(region.name, first, last, region.name_line + shift, region.name_column))
+    return found
+
+
+def holds(server: Server, document: Document, entry: Entry) -> bool:
+    try:
+        now = entry.version.reread(document.root, server.read)
+        essence = type(now).of_kernel if entry.kind == "hint" else type(now).of_run
+        return now == entry.version or essence(now, entry.kernel) == essence(entry.version, entry.kernel)
+    except KernelOptError:
+        return False
+
+
+def current(server: Server, document: Document, kernel: str) -> list[Entry]:
+    return [each for each in document.notebook.entries if each.kernel == kernel and holds(server, document, each)]
+
+
+def offer(server: Server, document: Document, kernel: str) -> tuple[Entry, str] | None:
+    """The kernel's result, with the document's text as it would be with the winner."""
+    for entry in current(server, document, kernel):
+        if entry.winner and (text := carried_over(entry.version.text, entry.winner.text, server.read(document.path))):
+            with contextlib.suppress(KernelOptError):
+                verified = entry.version.with_text(entry.winner.text)
+                if entry.version.with_text(text).of_run(kernel) == verified.of_run(kernel):
+                    return entry, text
+    return None
+
+
+def label(server: Server, document: Document, kernel: str) -> str | None:
+    """The newest result that holds, which may be that of a winner that has been applied."""
+    for entry in reversed([entry for entry in document.notebook.entries if entry.kernel == kernel and entry.label]):
+        if holds(server, document, entry):
+            return entry.label
+        applied = entry.winner and dataclasses.replace(entry, version=entry.version.with_text(entry.winner.text))
+        if entry.winner and applied and holds(server, document, applied):
+            return entry.winner.label
+    return None
+
+
+def advance(document: Document, saved: Version) -> None:
+    """A saved version becomes the last good one, but for the kernels that have a hint."""
+    notebook, texts = document.notebook, dict(saved.texts)
+    for hint in (entry for entry in notebook.entries if entry.kind == "hint" and notebook.good):
+        texts |= dataclasses.replace(saved, texts=texts).restored(notebook.good or saved, hint.kernel)
+    notebook.good = dataclasses.replace(saved, texts=texts)
+
+
+def watch(server: Server) -> None:
+    """Every file that a last good version or a result rests on."""
+    files = {
+        origin(document.root, path)
+        for document in server.documents.values()
+        for texts in (document.saved, *(entry.version.texts for entry in document.notebook.entries))
+        for path in texts
+    }
+    if server.watcher:
+        server.watcher.watch(files)

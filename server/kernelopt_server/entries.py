@@ -1,0 +1,75 @@
+"""Results in the words that the editor shows."""
+
+from collections.abc import Callable
+
+from kernelopt.cli import report
+from kernelopt.commands import bottleneck
+from kernelopt.commands.optimize import Optimization
+from kernelopt.commands.verify import Verification
+from kernelopt.gates.evidence import concessions, hint, unverified_lines
+from kernelopt.gates.verdict import Gate
+from kernelopt.jobs.records import Profile
+from kernelopt.source.encoding import decode_source
+from kernelopt.source.merge import moved_lines
+from kernelopt.store.notebook import Entry, Note, Winner
+from kernelopt.targets.version import Version
+
+
+def of_profile(kernel: str, version: Version, profile: Profile) -> Entry:
+    description = "\n".join(report.profile(profile))
+    return Entry("profile", kernel, version, label=bottleneck.summary(profile), description=description)
+
+
+def of_search(kernel: str, version: Version, done: Optimization) -> Entry:
+    result, label = done.result, bottleneck.summary(done.profile, done.result.baseline_ms)
+    notes = [Note(result.outcome, "; ".join([result.headline, *concessions(result.terms)]))]
+    # A failed gate is the candidate's fault and not the user's, so it is no warning on their code.
+    for number, gate in enumerate(result.gates if result.diff or result.rejected else (), 1):
+        repeat = next((each.repeat for each in result.rejected[:1] if each.gate == gate), None)
+        notes.append(Note(gate.name, _gate_text(number, gate, repeat), line=_shared_line(version, done, gate)))
+    if not result.files:
+        return Entry("result", kernel, version, tuple(notes), f"{label}; nothing faster was found")
+    timing = result.timing
+    what = f"{timing.speedup:.2f}x faster kernel" if timing else "unmeasured suggestion"
+    after = bottleneck.summary(done.profile, timing.candidate_ms) if timing else "unmeasured suggestion applied"
+    summary = [f"Gate {n}, {gate.name}: {gate.status}. {gate.detail}" for n, gate in enumerate(result.gates, 1)]
+    text, title = decode_source(done.content, "the result"), f"{what}: {', '.join(result.changes)}"
+    winner = Winner(result.run, text, title, (*summary, *concessions(result.terms)), after)
+    return Entry("result", kernel, version, tuple(notes), label, winner=winner)
+
+
+def of_verification(kernel: str, version: Version, found: Verification, is_own: Callable[[str], bool]) -> Entry:
+    """`is_own` tells the kernel's file among the paths that the result names."""
+    verdict, notes = found.verdict, []
+    for number, gate in enumerate(verdict.gates, 1):
+        example, to_blame = gate.counterexample, not verdict.correct and gate is verdict.obstacle
+        line = example.line if example and example.path and is_own(example.path) else None
+        text = _gate_text(number, gate, found.repeat if to_blame else None)
+        if verdict.correct or to_blame:
+            notes.append(Note(gate.name, text, "error" if to_blame else "information", line))
+    speed = f", at {verdict.speed.speedup:.2f}x its speed" if verdict.speed else ""
+    label = f"same results as the last commit{speed}" if verdict.correct else "rejected against the last commit"
+    return Entry("verdict", kernel, version, tuple(notes), label)
+
+
+def _gate_text(number: int, gate: Gate, repeat: str | None) -> str:
+    lines = [f"Gate {number}, {gate.name}: {gate.status}. {gate.detail}"]
+    if coverage := gate.coverage:
+        lists = {
+            "Not covered": coverage.not_covered,
+            "Unverified": unverified_lines(coverage.unverified),
+            "Faults in the baseline": coverage.baseline_faults,
+        }
+        lines += [f"{label}: {'; '.join(entries)}" for label, entries in lists.items() if entries]
+    more = {"Hint": hint(gate), "Repeat": repeat}
+    return "\n".join(lines + [f"{label}: {text}" for label, text in more.items() if text])
+
+
+def _shared_line(version: Version, done: Optimization, gate: Gate) -> int | None:
+    """A counterexample's line is the candidate's, so it means something here only if the edit left it as it is."""
+    result, example = done.result, gate.counterexample
+    content = result.rejected[0].files.get(done.target.subject.path) if result.rejected else None
+    if not (example and example.line and example.path and content and example.path.endswith(content)):
+        return None
+    line = moved_lines(decode_source(done.target.blobs[content], "the candidate"), version.text).get(example.line - 1)
+    return None if line is None else line + 1

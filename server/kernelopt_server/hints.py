@@ -1,0 +1,39 @@
+"""What the user does with a hint: see what changed, restore the previous version, or accept the new one."""
+
+from kernelopt.errors import KernelOptError
+from kernelopt.store.notebook import Entry
+from kernelopt.targets.version import Version, origin
+from kernelopt_server import documents
+from kernelopt_server.edits import Diff, apply_texts, show_diff
+from kernelopt_server.refresh import record
+from kernelopt_server.state import Document, Server
+
+
+def _require_hint(server: Server, document: Document, kernel: str) -> tuple[Entry, Version, Version]:
+    """With the last good version, and the present one."""
+    hint = next((entry for entry in documents.current(server, document, kernel) if entry.kind == "hint"), None)
+    if hint is None or document.notebook.good is None:
+        raise KernelOptError(f"{kernel} has changed since the hint; save the file to check it again")
+    return hint, document.notebook.good, hint.version.reread(document.root, server.read)
+
+
+async def show_change(server: Server, document: Document, kernel: str) -> dict[str, str]:
+    hint, good, now = _require_hint(server, document, kernel)
+    path = min(now.restored(good, kernel), key=lambda path: (path != now.file, path), default=now.file)
+    diff = Diff("previous", kernel, f"{kernel} since its last good version", good.texts[path], (hint.notes[0].message,))
+    await show_diff(server, document.root, origin(document.root, path), diff)
+    return {"file": path}
+
+
+async def restore(server: Server, document: Document, kernel: str) -> dict[str, bool]:
+    _, good, now = _require_hint(server, document, kernel)
+    texts = {origin(document.root, path): text for path, text in now.restored(good, kernel).items()}
+    return await apply_texts(server, f"Restore {kernel}", texts)
+
+
+async def accept(server: Server, document: Document, kernel: str) -> dict[str, bool]:
+    hint, _, _ = _require_hint(server, document, kernel)
+    document.notebook.remove(kernel, "hint")
+    documents.advance(document, hint.version)
+    record(server, document)
+    return {"accepted": True}

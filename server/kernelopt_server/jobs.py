@@ -1,0 +1,72 @@
+"""Work that runs in a thread, with progress and a Cancel button in the editor."""
+
+import asyncio
+import contextlib
+import uuid
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+from lsprotocol import types
+
+from kernelopt.errors import Aborted
+from kernelopt.pool.control import Control
+from kernelopt_server.state import Server
+
+T = TypeVar("T")
+
+
+async def run_job(server: Server, uri: str, title: str, work: Callable[[Control], T]) -> T:
+    """Takes the place of the same job on that document, if one is under way."""
+    key, loop = (uri, title), asyncio.get_running_loop()
+    reports: list[Callable[[str], None]] = []
+
+    def from_thread(message: str) -> None:
+        loop.call_soon_threadsafe(lambda: [report(message) for report in reports])
+
+    control = Control(from_thread)
+    if earlier := server.running.get(key):
+        earlier.abort.set()
+    server.running[key] = control
+    report_status(server)
+    try:
+        async with _progress(server, title, control) as report:
+            reports += [report, lambda message: server.log(f"{title}: {message}")]
+            try:
+                found = await asyncio.to_thread(work, control)
+            finally:
+                reports.clear()
+            if control.abort.is_set():
+                raise Aborted
+        return found
+    finally:
+        control.abort.set()  # the thread does not see the request being cancelled
+        if server.running.get(key) is control:
+            del server.running[key]
+        report_status(server)
+
+
+def stop_jobs(server: Server, uri: str | None = None, title: str = "") -> None:
+    """Those of a document, or all, whose title starts so."""
+    for (owner, name), control in list(server.running.items()):
+        if uri in (None, owner) and name.startswith(title):
+            control.abort.set()
+
+
+def report_status(server: Server) -> None:
+    server.notify("status", gpu=server.gpu, job=", ".join(title for _, title in server.running) or None)
+
+
+@contextlib.asynccontextmanager
+async def _progress(server: Server, title: str, control: Control) -> AsyncIterator[Callable[[str], None]]:
+    window = server.client_capabilities.window
+    if not (window and window.work_done_progress):
+        yield lambda _: None
+        return
+    progress, token = server.work_done_progress, str(uuid.uuid4())
+    await progress.create_async(token)
+    progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
+    progress.tokens[token].add_done_callback(lambda _: control.abort.set())
+    try:
+        yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=message))
+    finally:
+        progress.end(token, types.WorkDoneProgressEnd())

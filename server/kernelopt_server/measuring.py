@@ -1,0 +1,78 @@
+"""The commands that run a kernel: optimize, profile, and verify against the last commit."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kernelopt.commands import bottleneck
+from kernelopt.commands.optimize import optimize
+from kernelopt.commands.profile import profile
+from kernelopt.commands.verify import verify_against
+from kernelopt.errors import Aborted, KernelOptError
+from kernelopt.jobs.codec import encode
+from kernelopt.jobs.records import Machine
+from kernelopt.pool.control import Control
+from kernelopt.settings import Settings
+from kernelopt.store.notebook import Entry, Note
+from kernelopt.targets.base import Request
+from kernelopt.targets.version import Version, take_version
+from kernelopt_server import documents, entries, winners
+from kernelopt_server.jobs import report_status, run_job
+from kernelopt_server.refresh import record
+from kernelopt_server.state import Document, Server
+
+T = TypeVar("T")
+
+
+async def optimize_kernel(server: Server, document: Document, kernel: str) -> Any:
+    version, done = await _run(server, document, kernel, "Optimizing", optimize)
+    result, entry = done.result, entries.of_search(kernel, version, done)
+    _note_gpu(server, result.machine)
+    record(server, document, entries.of_profile(kernel, version, done.profile), entry)
+    if not documents.holds(server, document, entry):
+        server.tell(f"the code changed during the search; `kernelopt runs {result.run}` shows what was found")
+    elif server.options.get("diff_view") and documents.offer(server, document, kernel):
+        await winners.review(server, document, kernel)
+    else:
+        server.tell(f"{result.target}: {result.headline}")
+    return encode(result)
+
+
+async def profile_kernel(server: Server, document: Document, kernel: str) -> Any:
+    version, found = await _run(server, document, kernel, "Profiling", profile)
+    _note_gpu(server, found.machine)
+    record(server, document, entries.of_profile(kernel, version, found))
+    server.tell(f"{kernel}: {bottleneck.summary(found)}. Hover over its name for more.")
+    return encode(found)
+
+
+async def verify_kernel(server: Server, document: Document, kernel: str) -> Any:
+    version, found = await _run(server, document, kernel, "Verifying", functools.partial(verify_against, "HEAD"))
+    entry = entries.of_verification(kernel, version, found, lambda path: Path(path).resolve() == document.path)
+    record(server, document, entry)
+    server.tell(f"{kernel}: {entry.label}")
+    return {"verdict": "accept" if found.verdict.correct else "reject", "gates": encode(found.verdict.gates)}
+
+
+async def _run(
+    server: Server, document: Document, kernel: str, verb: str, command: Callable[[Request, Settings, Control], T]
+) -> tuple[Version, T]:
+    """On the text in the editor, saved or not."""
+    if server.options.get("trusted") is False:
+        raise KernelOptError(f"{verb.lower()} runs the file's code, and this workspace is not trusted")
+    request, settings = server.request(document, kernel), server.settings(document.root)
+    version = await asyncio.to_thread(take_version, request, document.root)
+    try:
+        found = await run_job(server, document.uri, f"{verb} {kernel}", functools.partial(command, request, settings))
+    except KernelOptError as error:
+        if not isinstance(error, Aborted):
+            record(server, document, Entry("failure", kernel, version, (Note("not-run", str(error), "warning"),)))
+        raise
+    return version, found
+
+
+def _note_gpu(server: Server, machine: Machine) -> None:
+    server.gpu = machine.gpu or ""
+    report_status(server)

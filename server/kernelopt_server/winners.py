@@ -1,0 +1,33 @@
+"""What the user does with a search's winner: review, apply or discard it."""
+
+from kernelopt.errors import KernelOptError
+from kernelopt.store.notebook import Winner
+from kernelopt_server import documents
+from kernelopt_server.edits import Diff, apply_texts, show_diff
+from kernelopt_server.refresh import record
+from kernelopt_server.state import Document, Server
+
+
+def require_winner(server: Server, document: Document, kernel: str) -> tuple[Winner, str]:
+    """With the document's text as it would be. VS Code applies an edit even to a later version, so we check."""
+    found = documents.offer(server, document, kernel)
+    if found is None or found[0].winner is None:
+        raise KernelOptError("the code has changed since this result was verified; optimize it again")
+    return found[0].winner, found[1]
+
+
+async def review(server: Server, document: Document, kernel: str) -> dict[str, str]:
+    winner, text = require_winner(server, document, kernel)
+    await show_diff(server, document.root, document.path, Diff("result", kernel, winner.title, text, winner.summary))
+    return {"run": winner.run}
+
+
+async def apply(server: Server, document: Document, kernel: str) -> dict[str, bool]:
+    winner, text = require_winner(server, document, kernel)
+    return await apply_texts(server, f"Apply {winner.title}", {document.path: text})
+
+
+async def discard(server: Server, document: Document, kernel: str) -> dict[str, bool]:
+    document.notebook.remove(kernel, "result")
+    record(server, document)
+    return {"discarded": True}
