@@ -104,3 +104,38 @@ def test_imported_builtins_loop_bounds_and_atomics_on_bfloat16():
     with launches.Watch(lambda file: None, {}):
         tally_kernel[(1,)](x, out, 3)
     assert out.tolist() == [30, 36]
+
+
+@triton.jit
+def compose(a, b, next_a, next_b):
+    return a * next_a, b * next_a + next_b
+
+
+@triton.jit
+def larger(a, b):
+    if a > b:
+        b = a
+    return b
+
+
+@triton.jit
+def combining_kernel(a_ptr, b_ptr, scan_ptr, last_ptr, max_ptr, rounded_ptr):
+    rows = tl.arange(0, 4)
+    square = rows[:, None] * 8 + tl.arange(0, 8)[None, :]
+    a, b = tl.load(a_ptr + square), tl.load(b_ptr + square)
+    tl.store(scan_ptr + square, tl.associative_scan((a, b), 1, compose)[1])
+    tl.store(last_ptr + rows, tl.reduce((a, b), 1, compose)[1])
+    tl.store(max_ptr + rows, tl.reduce(a, 1, larger))
+    tl.store(rounded_ptr + square, libdevice.llrint(a * 5) << 1)
+
+
+def test_a_users_scan_and_reduction_keep_their_order_and_may_branch():
+    a, b, scan = torch.randn(3, 4, 8)
+    (last, largest), rounded = torch.empty(2, 4), torch.empty(4, 8, dtype=torch.int64)
+    with launches.Watch(lambda file: None, {}):
+        combining_kernel[(1,)](a, b, scan, last, largest, rounded)
+    expected = b.clone()
+    for column in range(1, 8):
+        expected[:, column] += expected[:, column - 1] * a[:, column]
+    torch.testing.assert_close((scan, last, largest), (expected, expected[:, -1], a.amax(1)))
+    assert torch.equal(rounded, (a * 5).round().long() * 2)

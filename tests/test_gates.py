@@ -70,7 +70,7 @@ class Scale(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx, grad):
-        return scale(grad, 2.00)
+        return scale(grad.contiguous(), 2.00)
 
 
 run = Scale.apply
@@ -83,6 +83,7 @@ def get_inputs():
     with project.bench(baseline) as bench:
         assert "and backward" in bench.judge(baseline).gates[2].detail
         bench.rejects(changed(baseline, "2.00", "2.01"), "correctness", "gradients[0]")
+        bench.rejects(changed(baseline, "grad.contiguous()", "grad"), "correctness", "gradient that is not contiguous")
 
 
 def test_a_reference_that_computes_something_else_does_not_excuse_a_candidate(project):

@@ -93,7 +93,7 @@ def with_old_launch(text, entry):
         (
             SMALL_ATTENTION,
             "attention",
-            {"as written": [{"tile_order": 1}, {"BLOCK_M": 32, "BLOCK_N": 32, "tile_order": 2}]},
+            {"as written": [{"tile_order": 1}, {"BLOCK_M": 32, "tile_order": 2}]},
         ),
     ],
     ids=[

@@ -93,3 +93,13 @@ def test_kind(project, kind):
     with project.bench(baseline) as bench:
         bench.accepts(changed(baseline, part, right))
         bench.rejects(changed(baseline, part, wrong), "correctness", "")
+
+
+def test_a_launcher_may_ask_about_the_gpu_and_cut_its_outputs_from_one_buffer(project):
+    baseline = kernel(LOAD, store("x + 1"), result="out, torch.zeros_like(x)")
+    launcher = """assert x.device.type == "cuda" and torch.cuda.get_device_properties(x.device).multi_processor_count
+    torch.cuda.current_stream().synchronize()
+    out, zeros = torch.zeros(2, *x.shape, device=x.device)"""
+    candidate = changed(changed(baseline, "out = torch.empty_like(x)", launcher), "torch.zeros_like(x)", "zeros")
+    with project.bench(baseline) as bench:
+        bench.accepts(candidate)

@@ -55,3 +55,52 @@ def test_a_launcher_that_cannot_be_followed_gets_no_verdict(project):
     project.write("a.py", SCALE)
     project.write("b.py", changed(doing("out.zero_()"), "    return out", "    assert out.any()\n    return out"))
     assert "cannot be followed past a use of a kernel's result" in project.refusal("verify", "a.py", "b.py")
+
+
+def test_races_caps_and_an_autotuner_that_repeats_a_sum(project):
+    baseline = changed(SCALE, "tl.store(out_ptr + offsets, x * factor, mask=mask)", "tl.atomic_add(out_ptr, tl.sum(x))")
+    baseline = baseline.replace("mask=mask)", "mask=mask, other=0.0)").replace(
+        "empty_like(x)", "zeros(1, device=x.device)"
+    )
+    baseline = changed(baseline, "randn(4096)", "rand(300)")
+    configs = "[triton.Config({}, num_warps=warps) for warps in (2, 4)]"
+    tuned = changed(baseline, "@triton.jit", f"@triton.autotune({configs}, key=['n'])\n@triton.jit")
+    racing = changed(baseline, "atomic_add(out_ptr, ", "store(out_ptr, tl.load(out_ptr) + ")
+    capped = changed(baseline, "triton.cdiv(n, 128)", "min(triton.cdiv(n, 128), 65535)")
+    with project.bench(baseline) as bench:
+        bench.rejects(racing, "correctness", "programs side by side")
+        bench.rejects(capped, "correctness", "its kernels load at most 33553920 bytes")
+        bench.rejects(tuned, "model", "only the first call is wrong")
+        bench.accepts(changed(tuned, "key=['n']", "key=['n'], reset_to_zero=['out_ptr']"))
+
+
+MODEL = """
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, x, seed, eps):
+        return x * (self.gain.item() + seed % 2) + eps
+
+
+def get_init_inputs():
+    return []
+
+
+def get_inputs():
+    return [torch.randn(256), 1234, 1e-9]
+"""
+
+
+def test_a_models_weights_and_scalars_and_work_left_to_torch(project):
+    kernel = SCALE[: SCALE.index("def get_inputs")]
+    right = kernel + changed(
+        MODEL, "x * (self.gain.item() + seed % 2)", "scale(x.contiguous(), self.gain.item() + seed % 2)"
+    )
+    with project.bench("import torch\n" + MODEL) as bench:
+        bench.rejects(changed(right, "self.gain.item()", "1.0"), "correctness", "constant weights changed")
+        bench.rejects(changed(right, " + seed % 2", ""), "correctness", "1235, 0.125")
+        bench.rejects(
+            kernel + changed(MODEL, "return x * ", "return scale(x, 1.0) * "), "static", "all of the baseline's"
+        )

@@ -71,6 +71,9 @@ def _does_its_own_work(baseline: Inspection, candidate: Inspection) -> str | Non
     allowed = set(baseline.torch_calls)
     if allowed & VENDOR_CALLS:  # `a @ b` may become torch.mm(a, b)
         allowed |= VENDOR_CALLS
+    own = {name: count for name, count in baseline.torch_calls.items() if name not in VENDOR_CALLS}
+    if own and not baseline.launches and all(candidate.torch_calls.get(name, 0) >= own[name] for name in own):
+        return f"it leaves all of the baseline's arithmetic to torch: {', '.join(sorted(own))}"
     handed = sorted(set(candidate.torch_calls) - allowed)
     return f"it hands work to torch that the baseline does not: {', '.join(handed)}" if handed else None
 

@@ -7,11 +7,13 @@ import torch
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
+from kernelopt.worker import twists
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import tensors_in
 
 
-def bind_entry(programs: Programs, subject: Subject, init: list[Any], device: str) -> Callable[..., Any]:
+def bind_entry(programs: Programs, subject: Subject, given: dict[str, Any], device: str) -> Callable[..., Any]:
+    """`given` is what Workload packs."""
     entry = programs.lookup(subject.entry_path, subject.entry)
     if subject.entry == "Model":  # KernelBench's name for the candidate of a Model
         entry = programs.lookup(subject.entry_path, "ModelNew") or entry
@@ -19,7 +21,9 @@ def bind_entry(programs: Programs, subject: Subject, init: list[Any], device: st
         raise KernelOptError(f"there is no {subject.entry}() to call")
     if isinstance(entry, type):
         torch.manual_seed(0)  # the same weights on both sides
-        entry = entry(*init)
+        entry = entry(*given["init"])
+        if given["twist"] == twists.WEIGHTS:
+            twists.unsettle(entry)
     if isinstance(entry, torch.nn.Module):
         return entry.to(device).eval().requires_grad_(False)
     return entry  # type: ignore[no-any-return]

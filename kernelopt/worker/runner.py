@@ -32,6 +32,7 @@ from kernelopt.worker.lines import Goal, LineWatch
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.streams import Streams
 from kernelopt.worker.tensors import Packed, storage_id, tensors_in
+from kernelopt.worker.twists import twisted
 
 # No value that a kernel writes could make a launcher raise one of these.
 PLAIN_MISTAKES = (NameError, AttributeError, TypeError, ImportError)
@@ -153,9 +154,11 @@ class Runner:
         held, fences = self._held, Fences(poison) if poison is not None else None
         held.forget_results()
         entry, arguments = self._prepare(held.pristine.copy(fences.fenced) if fences else held.refilled())
-        pins = None if autotune and self._device == "cuda" else self.edit.pins
-        watch = launches.Watch(self._programs.place, pins, skip=skip, step_limit=step_limit)
-        with watch, fences or contextlib.nullcontext():
+        watch = launches.Watch(
+            self._programs.place, None if autotune else self.edit.pins, skip=skip, step_limit=step_limit
+        )
+        untimed = launches.rehearsed() if autotune and self._device != "cuda" else contextlib.nullcontext()
+        with watch, untimed, fences or contextlib.nullcontext():
             held.observed = observe(entry, arguments)
         if self._device == "cuda":
             torch.cuda.synchronize()
@@ -163,11 +166,14 @@ class Runner:
             fences.check()
         return [encode(seen.launch) for seen in watch.seen]
 
-    def sample_addresses(self, layout: Any, sizes: list[int]) -> None:
+    def sample_addresses(self, layout: Any, sizes: list[int]) -> Any:
         """Checks the bounds of a sample of a call's accesses, on inputs of any size. For the interpreter."""
-        with sampling.sampling(), launches.pinned(self.edit.pins):
+        with sampling.sampling() as traffic, launches.pinned(self.edit.pins):
             given = Packed(layout, [torch.empty(size, dtype=torch.uint8) for size in sizes]).unpack()
-            observe(bind_entry(self._programs, self._subject, given["init"], "meta"), given["inputs"])
+            observed = observe(bind_entry(self._programs, self._subject, given, "meta"), given["inputs"])
+        for verb, side in (("load", "inputs"), ("store", "output")):
+            traffic.needed[verb] = max((tensor.nbytes for tensor in tensors_in(observed[side])), default=0)
+        return encode(traffic)
 
     def reuses_outputs(self) -> bool:
         """Whether a call returns memory that the call before it returned, which the caller may still need."""
@@ -254,4 +260,5 @@ class Runner:
 
     def _prepare(self, packed: Packed) -> tuple[Callable[..., Any], list[Any]]:
         self._held.given, inputs = packed, packed.unpack()
-        return bind_entry(self._programs, self._subject, inputs["init"], self._device), inputs["inputs"]
+        entry = bind_entry(self._programs, self._subject, inputs, self._device)
+        return twisted(entry, inputs["twist"]), inputs["inputs"]

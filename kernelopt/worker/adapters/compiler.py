@@ -4,6 +4,7 @@ Another process's work reaches the one that launches through Triton's own cache 
 """
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -23,6 +24,7 @@ from kernelopt.worker.tensors import dtype_name, dtype_named
 POINTER_ALIGNMENT = 16  # all that Triton's specialization asks of a tensor, beside its dtype
 LOAD = re.compile(r"\bld\.global\S*?(?:\.v(\d))?\.[busf](\d+)\s")
 ASYNC_LOAD = re.compile(r"\bcp\.async\.c[ag]\.shared\.global[^;]*?\], (0x[0-9a-f]+|\d+)\b")
+PASS_ERROR = re.compile(r"^.*(?:error:|ERROR:|Unsupported ).*", re.MULTILINE)
 DEBUG_INFO = re.compile(r"//.*|^\s*\.(?:loc|file)\b.*|^\$L__(?:tmp|func)\w+:", re.MULTILINE)
 
 
@@ -81,7 +83,21 @@ def fulfil(order: dict[str, Any]) -> Any:
 
 
 def compile_launch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    return function.run(*args, grid=(1,), warmup=True, **kwargs)
+    """A pass that fails says why only on standard error."""
+    with tempfile.TemporaryFile() as log:
+        usual = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            return function.run(*args, grid=(1,), warmup=True, **kwargs)
+        except RuntimeError as error:
+            log.seek(0)
+            cause = PASS_ERROR.search(log.read(1 << 20).decode(errors="replace"))
+            if cause is None:
+                raise
+            raise RuntimeError(f"{function.fn.__name__} does not compile: {cause[0]} ({error})") from None
+        finally:
+            os.dup2(usual, 2)
+            os.close(usual)
 
 
 def facts(compiled: Any, shared_limit: int) -> Binary:

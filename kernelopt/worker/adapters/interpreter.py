@@ -19,26 +19,14 @@ from triton.language.extra import libdevice
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter as stock
 
+from kernelopt.worker.adapters import combining
+from kernelopt.worker.adapters.libdevice import FUNCTIONS
 from kernelopt.worker.guards import OutOfBounds
 from kernelopt.worker.tensors import leaves
 
 # The types that numpy lacks, which the interpreter keeps as bit patterns.
 EMULATED = {"bf16": torch.bfloat16, "fp8e4nv": torch.float8_e4m3fn, "fp8e5": torch.float8_e5m2}
 STEPS_PER_PROGRAM = 4
-SAME_NAME = (
-    "acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh erf erfc erfinv exp exp2 expm1 floor fmod "
-    "hypot lgamma log log10 log1p log2 pow rsqrt sin sinh sqrt tan tanh trunc isnan isinf"
-)
-LIBDEVICE: dict[str, Callable[..., torch.Tensor]] = {name: getattr(torch, name) for name in SAME_NAME.split()} | {
-    "abs": torch.abs,
-    "fast_expf": torch.exp,
-    "fast_logf": torch.log,
-    "fast_dividef": torch.div,
-    "div_rn": torch.div,
-    "sqrt_rn": torch.sqrt,
-    "rint": torch.round,
-    "nearbyint": torch.round,
-}
 
 _steps_left = _steps_at_launch = math.inf
 spans: dict[tuple[int, int], str] = {}  # each span of addresses, to the name of the argument that has it
@@ -216,11 +204,11 @@ def _logic(operator: str, *thunks: Callable[[], Any]) -> Any:
 
 
 def _libdevice(name: str, *operands: Any) -> Any:
-    if name not in LIBDEVICE:
+    if name not in FUNCTIONS:
         raise NotImplementedError(f"the interpreter has no libdevice.{name}")
     tensors = [stock.interpreter_semantic.to_tensor(operand) for operand in operands]
-    result = LIBDEVICE[name](*(torch.from_numpy(np.array(_widen(t.handle).data, dtype=np.float64)) for t in tensors))
-    dtype = tl.int1 if result.dtype == torch.bool else tensors[0].dtype
+    result = FUNCTIONS[name](*(torch.from_numpy(np.array(_widen(t.handle).data, dtype=np.float64)) for t in tensors))
+    dtype = {torch.bool: tl.int1, torch.int32: tl.int32, torch.int64: tl.int64}.get(result.dtype, tensors[0].dtype)
     shaped = max(tensors, key=lambda tensor: tensor.handle.data.size)
     return tl.tensor(_convert(result.numpy(), dtype), tl.block_type(dtype, shaped.shape) if shaped.shape else dtype)
 
@@ -280,6 +268,8 @@ def mend() -> None:
     _wrap(builder, "create_atomic_rmw", _checked("an atomic update", mask_at=3, pointers_at=1))
     _wrap(builder, "create_atomic_cas", _checked("an atomic update", mask_at=None))
     _wrap(stock.ReduceScanOpInterface, "apply", _reduce)
+    _wrap(stock.ReduceOps, "generic_reduce", combining.reduce)
+    _wrap(stock.ScanOps, "generic_scan", combining.scan)
     _wrap(stock, "_implicit_cvt", _scalar)
     _wrap(stock, "_patch_lang", _patch_once)
     _wrap(stock, "_patch_lang_tensor", _patch_tensor)

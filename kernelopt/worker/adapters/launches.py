@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -65,6 +66,23 @@ def pinned(pins: Pins, every_config: bool = False) -> contextlib.AbstractContext
         finally:
             tuner.configs = listed
         return result
+
+    return _wrapped_run(Autotuner, run)
+
+
+def rehearsed() -> contextlib.AbstractContextManager[None]:
+    """With nothing to time, autotuners try their first config once and choose it. What a trial changes still shows."""
+
+    def run(original: Callable[..., Any], tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        trials = itertools.count()
+
+        def try_once(call: Callable[[], Any], **_: Any) -> list[int]:
+            if not (number := next(trials)):
+                call()
+            return [number] * 3
+
+        tuner.cache_results, vars(tuner)["do_bench"] = False, try_once
+        return original(tuner, *args, **kwargs)
 
     return _wrapped_run(Autotuner, run)
 

@@ -1,8 +1,8 @@
 """Sets a process up to run kernels on a GPU, to interpret them, or only to compile them."""
 
 import contextlib
-from collections.abc import Callable
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import Any
 
 import torch
 import triton
@@ -10,23 +10,10 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.cache import triton_key
 
 from kernelopt.worker.adapters import interpreter
-from kernelopt.worker.guards import Interceptor, OutOfBounds
-
-# What torch says when asked for a GPU that it does not have.
-NO_CUDA = (
-    "not compiled with CUDA",
-    "No CUDA GPUs",
-    "no NVIDIA driver",
-    "dummy base class",
-    "requires CUDA support",
-    "CUDA generator",
-)
+from kernelopt.worker.adapters.absent_cuda import CUDA, NO_CUDA, InPlaceOfCuda, NeedsGpu, stand_in
+from kernelopt.worker.guards import OutOfBounds
 
 _role, _has_gpu = "gpu", True
-
-
-class NeedsGpu(RuntimeError):
-    """The code is not at fault: it asks for something that only a GPU has."""
 
 
 class _CompilerDriver:
@@ -45,44 +32,14 @@ class _CompilerDriver:
         return self._target
 
     def get_active_torch_device(self) -> torch.device:
-        return torch.device("cuda", 0) if _has_gpu else torch.device("cpu")
+        return CUDA
 
     def __getattr__(self, name: str) -> Any:
+        if not _has_gpu and name == "utils":
+            return SimpleNamespace(get_device_properties=torch.cuda.get_device_properties)
         if not _has_gpu:
             raise NeedsGpu(f"it asks Triton's GPU driver for `{name}`")
         return getattr(triton.runtime.driver.default, name)
-
-
-class InPlaceOfCuda(Interceptor):
-    """Code that asks for CUDA tensors gets another device's, and is told that they are what it asked for."""
-
-    def __init__(self, device: str) -> None:
-        super().__init__()
-        self._device = device
-
-    def intercept(self, name: str, func: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if name == "cuda":
-            return args[0]
-        if name == "__get__" and getattr(func, "__self__", None) is torch.Tensor.is_cuda:
-            return True
-        if _names_cuda(kwargs.get("device")):
-            kwargs["device"] = self._device
-        if name == "to" and len(args) > 1 and _names_cuda(args[1]):
-            args[1] = self._device
-        return func(*args, **kwargs)
-
-
-def _names_cuda(device: object) -> bool:
-    return isinstance(device, int) or (isinstance(device, str | torch.device) and str(device).startswith("cuda"))
-
-
-class _NoDevice(contextlib.nullcontext[None]):
-    def __init__(self, device: object) -> None:
-        super().__init__()
-
-
-def _no_properties(device: object = None) -> NoReturn:
-    raise NeedsGpu("it asks for the GPU's properties")
 
 
 def assume(role: str, arch: int, has_gpu: bool) -> None:
@@ -98,8 +55,7 @@ def assume(role: str, arch: int, has_gpu: bool) -> None:
     elif role == "gpu":
         prepare_to_compile()
     if not has_gpu:
-        vars(torch.cuda).update(device=_NoDevice, synchronize=lambda device=None: None, _lazy_init=lambda: None)
-        vars(torch.cuda).update(get_device_properties=_no_properties, get_device_capability=lambda *_: divmod(arch, 10))
+        stand_in(role, arch)
 
 
 def prepare_to_compile() -> None:

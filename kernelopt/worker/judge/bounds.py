@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import Edit
-from kernelopt.worker.judge import cases, offsets, shapes, transfer
+from kernelopt.worker.judge import cases, enlarged, shapes, transfer
 from kernelopt.worker.judge.cases import Case
 from kernelopt.worker.judge.coverage import FEW, shape_variations
 from kernelopt.worker.judge.inputs import Inputs
@@ -35,7 +35,7 @@ class Outcome:
     shapes_followed: int
     obstacle: str | None  # why the interpreter could not follow the candidate on some shape
     unmet: set[Goal]
-    far_offsets: bool = False  # whether they were followed
+    enlarged: set[str]  # the labels of those checks that were made
 
 
 def _ladders(session: Session, call: int) -> list[Ladder]:
@@ -67,8 +67,8 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                 self._todo.put(ladder)
         runners = session.fresh_interpreters()
         self._threads = ThreadPoolExecutor(len(runners))
-        self._enlarged = offsets.enlarged_calls(session)
-        self._own_size = [offsets.without_memory(session, call, {}) for call in range(len(session.calls))]
+        self._enlarged = enlarged.enlarged_calls(session)
+        self._own_size = [enlarged.without_memory(session, call, {}) for call in range(len(session.calls))]
         self._parts = [self._threads.submit(self._work, each, each is runners[0]) for each in runners]
 
     def __exit__(self, *_: object) -> None:
@@ -82,12 +82,12 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
             sum(part.shapes_followed for part in parts),
             next((part.obstacle for part in parts if part.obstacle), None),
             set(self._goals).intersection(*(part.unmet for part in parts)),
-            any(part.far_offsets for part in parts),
+            set().union(*(part.enlarged for part in parts)),
         )
 
     def _work(self, starting: Future[Runner], samples: bool) -> Outcome:
         runner, mailbox = starting.result(), Mailbox.create("cpu", self._session.host.files.scratch)
-        stray, followed, obstacle, unmet, far = None, 0, None, set(self._goals), False
+        stray, followed, obstacle, unmet, far = None, 0, None, set(self._goals), set[str]()
         runner.abandon = self._stop.is_set
         with runner, self._session.runner("interpreter") as witness:
             try:
@@ -98,7 +98,7 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
                 unmet = {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else unmet
                 if samples and stray is None:
                     unmet -= self._repeated_on_the_gpu(runner, {goal for goal in unmet if goal.loop_first})
-                    far = offsets.check_offsets(self._session, runner, self._edit, self._enlarged)
+                    far = enlarged.check_enlarged(self._session, runner, self._edit, self._enlarged)
             except Fault as error:
                 obstacle = str(error)
             except Ruling as ruling:
@@ -109,7 +109,7 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
         """Those that go round twice at the workload's own size, which the small shapes are too short for."""
         runner.ask("watch_lines", goals=list(loops))
         for inputs in self._own_size if loops else ():
-            offsets.sample(runner, self._edit, inputs)
+            enlarged.sample(runner, self._edit, inputs)
         return loops - {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else set()
 
     def _next(self) -> Ladder | None:

@@ -6,7 +6,7 @@ import functools
 
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import Coverage, Edit, Finding
-from kernelopt.worker.judge import bounds, offsets
+from kernelopt.worker.judge import bounds, enlarged
 from kernelopt.worker.judge.baseline import autotune
 from kernelopt.worker.judge.cases import Case, small_case, workload_case
 from kernelopt.worker.judge.comparison import Comparison
@@ -105,18 +105,17 @@ class _Check:
         for call in range(len(self._session.calls)):
             check_habits(self._session, self._runner, self.edit, small_case(self._session, call))
         if not self._session.gpu:
-            enlarged = offsets.enlarged_calls(self._session)
-            self._note_offsets(offsets.check_offsets(self._session, self._runner, self.edit, enlarged))
+            calls = enlarged.enlarged_calls(self._session)
+            self._note_enlarged(enlarged.check_enlarged(self._session, self._runner, self.edit, calls))
         return unmet
 
-    def _note_offsets(self, followed: bool) -> None:
-        if followed:
-            self._covered.append(offsets.LABEL)
-        elif offsets.enlarged_calls(self._session):
-            self._left_out.append(f"{offsets.LABEL} (the call cannot be followed without its data)")
+    def _note_enlarged(self, covered: set[str]) -> None:
+        self._covered += sorted(covered)
+        for label in sorted({call.label for call in enlarged.enlarged_calls(self._session)} - covered):
+            self._left_out.append(f"{label} (the call cannot be followed without its data)")
 
     def note_bounds(self, followed: bounds.Outcome) -> None:
-        self._note_offsets(followed.far_offsets)
+        self._note_enlarged(followed.enlarged)
         if followed.shapes_followed:
             self._covered.append(f"the bounds of every access, on {followed.shapes_followed} small shapes")
         else:

@@ -3,11 +3,13 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 
 from kernelopt.jobs.records import Binary, Edit
+from kernelopt.worker import twists
 from kernelopt.worker.judge import cases, layouts, shapes, tolerance, values
 from kernelopt.worker.judge.baseline import baseline_launches, has_kernels
 from kernelopt.worker.judge.cases import Case
@@ -79,6 +81,11 @@ def _width(session: Session, call: int) -> int:
     return main.shape[-1] if main is not None else 0
 
 
+def _same_results(base: Case, case: Case) -> str | None:
+    """A baseline that ignores strides, or has a race, runs without a fault and gives other results."""
+    return None if roughly_equal(base.expected, case.expected) else UNSOUND
+
+
 class _Plan:
     def __init__(self, session: Session, call: int) -> None:
         self._session, self._call = session, call
@@ -107,6 +114,7 @@ class _Plan:
         base = next(iter(survey.run(plain).cases), self._small)
         ragged = next((each.cases[0] for each in found.get(_width(session, self._call), [])[:1] if each.cases), None)
         others = [*extremes, *self._of_value(base, ragged), *self._of_layout(base, [("", base.inputs.recipe)])]
+        others += self._of_schedule([each for findings in found.values() for each in findings[1:2]])
         return Findings().extend([*itertools.chain(*found.values()), *self._reshaped(), *map(survey.run, others)])
 
     def _find_contexts(self) -> list[shapes.Sizes]:
@@ -169,7 +177,9 @@ class _Plan:
         else:
             integers_are_data = not any(tensor.is_floating_point() for tensor in tensors_in(arguments))
         integer_changes = values.integer_changes(arguments) if integers_are_data else ()
-        for change in [*values.float_changes(arguments), *integer_changes]:
+        scalars = values.scalar_changes(arguments, self._session.domain.named(arguments).values())
+        weights = [Change(twists.WEIGHTS)] * (self._session.subject.entry == "Model")
+        for change in [*scalars, *weights, *values.float_changes(arguments), *integer_changes]:
             yield self._changed(change.label, base, change)
             # The fill of masked lanes shows only where there are some, and where it is the largest or smallest value.
             if ragged and change.label in (values.LARGE_MEAN, values.NEGATIVE_MEAN):
@@ -183,16 +193,21 @@ class _Plan:
         return Variation(label, [[self._attempt(label, base.inputs.recipe.sizes, change)]], None, cases.ANY, vet)
 
     def _of_layout(self, base: Case, attempts: list[Attempt]) -> Iterator[Variation]:
-        def vet(case: Case) -> str | None:
-            """A baseline that ignores strides runs without a fault, and gives other results."""
-            return None if roughly_equal(base.expected, case.expected) else UNSOUND
-
-        for changes in layouts.layout_changes(base.inputs.arguments):
+        gradient = [[Change(twists.GRADIENT)]] * ("gradients" in base.expected)
+        for changes in [*layouts.layout_changes(base.inputs.arguments), *gradient]:
             ladders = [
                 [(change.label, dataclasses.replace(recipe, change=change)) for _, recipe in attempts]
                 for change in changes
             ]
-            yield Variation(changes[0].label, ladders, None, cases.ANY, vet)
+            yield Variation(changes[0].label, ladders, None, cases.ANY, functools.partial(_same_results, base))
+
+    def _of_schedule(self, larger: list[Findings]) -> Iterator[Variation]:
+        """On a shape with several programs. A GPU runs them so anyway."""
+        shaped = [self._small, *(case for each in larger for case in each.cases)]
+        base = max(shaped, key=lambda case: sum(case.inputs.packed.sizes))
+        if not self._session.gpu:
+            attempt = twists.SIDE_BY_SIDE, dataclasses.replace(base.inputs.recipe, change=Change(twists.SIDE_BY_SIDE))
+            yield Variation(attempt[0], [[attempt]], None, cases.ANY, functools.partial(_same_results, base))
 
     def _reshaped(self) -> Iterator[Findings]:
         small, finite = self._small.inputs, cases.is_finite(self._small.expected)

@@ -42,9 +42,9 @@ class Domain:
     def _holds(self, condition: str, arguments: list[Any]) -> bool:
         if condition not in self._conditions:
             return bool(self._function(*arguments))
-        return bool(eval(condition, {"torch": torch, "math": math, "args": arguments, **self._named(arguments)}))
+        return bool(eval(condition, {"torch": torch, "math": math, "args": arguments, **self.named(arguments)}))
 
-    def _named(self, arguments: list[Any]) -> dict[str, Any]:
+    def named(self, arguments: list[Any]) -> dict[str, Any]:
         is_model = isinstance(self._entry, type)
         try:
             signature = inspect.signature(self._entry.forward if is_model else self._entry)

@@ -41,7 +41,7 @@ class Change:
     """Something done to the arguments once they are made."""
 
     label: str
-    apply: Callable[[list[Any]], list[Any]]
+    apply: Callable[[list[Any]], list[Any]] | None = None  # None for one of the twists, which its label names
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,9 @@ class Workload:
         pairs = zip(self._shapes[recipe.call], tensors_in(arguments), strict=False)
         sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
         arguments = resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
-        if recipe.change:
+        if recipe.change and not recipe.change.apply:
+            return Inputs(recipe, self._pack(arguments, recipe.change.label))
+        if recipe.change and recipe.change.apply:
             copy = self._pack(arguments).copy().unpack()["inputs"]  # get_inputs() may hand out tensors that it keeps
             with _seeded(recipe.seed + 1):
                 arguments = recipe.change.apply(copy)
@@ -188,6 +190,6 @@ class Workload:
             raise KernelOptError(wanted)
         return calls
 
-    def _pack(self, arguments: Any) -> Packed:
-        packed = pack({"inputs": list(arguments), "init": self.init_arguments()}, records=False)
+    def _pack(self, arguments: Any, twist: str | None = None) -> Packed:
+        packed = pack({"inputs": list(arguments), "init": self.init_arguments(), "twist": twist}, records=False)
         return packed.copy(lambda storage: storage.to(self._device))

@@ -39,6 +39,21 @@ def _aliases(named: dict[str, Any]) -> dict[str, str]:
     return {name: owners[storage_id(tensor)] for name, tensor in tensors.items()}
 
 
+def _is_apart(name: str, named: dict[str, Any]) -> bool:
+    """Whether an output shares its allocation only with other outputs, and no byte with any."""
+
+    def span(tensor: torch.Tensor) -> range:
+        last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size())
+
+    own = span(named[name])
+    return all(
+        not key.startswith("inputs") and (key == name or span(other).stop <= own.start or own.stop <= span(other).start)
+        for key, other in named.items()
+        if isinstance(other, torch.Tensor) and other.numel() and storage_id(other) == storage_id(named[name])
+    )
+
+
 def paired(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
     """The tensors side by side, once the structure, the types, the shapes and the aliasing are seen to match."""
     want, got = dict(leaves(expected)), dict(leaves(actual))
@@ -51,7 +66,7 @@ def paired(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, tuple[
             raise Mismatch(f"{name} is {_describe(got[name])} where the baseline's is {_describe(leaf)}")
     theirs, ours = _aliases(want), _aliases({name: got[name] for name in want})
     for name, owner in theirs.items():
-        if ours[name] != owner:
+        if ours[name] != owner and not (owner == name and _is_apart(name, got)):
             if owner == name:
                 raise Mismatch(f"{name} shares memory with {ours[name]}, which the baseline's does not")
             raise Mismatch(f"{name} does not share memory with {owner}, as the baseline's does")

@@ -88,7 +88,11 @@ def ladders(kind: str, size: int, contexts: list[Sizes], is_width: bool, tie: Ti
         if kind == FAR:
             steps = [new for new in FAR_SIZES if new > 4 * size]
         else:
-            steps = [new for new in dict.fromkeys(varied(kind, step, grain) for step in quarters(size)) if new]
+            steps = [
+                new
+                for new in dict.fromkeys(varied(kind, step, grain) for step in quarters(size))
+                if new not in (0, size)
+            ]
         pairs = [(context, new) for context in contexts for new in steps]
         pairs.sort(key=lambda pair: steps.index(pair[1]) if is_width else 0)
         if pairs:

@@ -1,7 +1,7 @@
 """Other values for a call's inputs: those on which kernels that agree on the workload's own part ways."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from kernelopt.worker.tensors import leaves, map_leaves, tensors_in
 PADDING = "-inf padding"
 LARGE_MEAN, NEGATIVE_MEAN = "mean 1e3", "mean -1e4"
 MOST_OPERANDS = 3  # that are each made large in turn; all at once, their products would overflow in any kernel
+EPSILON = 2e-3
 LABEL_TYPES = (torch.int32, torch.int64)
 Rewrite = Callable[[Tensor], Tensor]
 
@@ -99,16 +100,41 @@ def _beyond_float32(values: Tensor) -> Tensor:
     return torch.where(_chance(values, min(1 / 4, 16 / values.numel())), values + (1 << 25) | 1, values)
 
 
-def _other_scalars(arguments: list[Any]) -> list[Any]:
-    """Three quarters keeps a sign, and keeps a probability one."""
-    return list(map_leaves(lambda leaf: leaf * 0.75 if type(leaf) is float else leaf, arguments))
+def scalar_changes(arguments: Any, parameters: Iterable[Any]) -> Iterator[Change]:
+    """`parameters` are the entry's values, its defaults included."""
+    tensors = tensors_in(arguments)
+    sizes = {size for tensor in tensors for size in (*tensor.shape, *tensor.stride(), tensor.numel()) if size > 1}
+
+    def other(leaf: Any) -> Any:
+        """Three quarters keeps a sign, and keeps a probability one. An epsilon shows only when it is far larger."""
+        if type(leaf) is float:
+            return 0.125 if 0 < leaf < EPSILON else leaf * 0.75
+        # Such as a seed; not an axis, a tile, or anything that a size may follow from.
+        free = type(leaf) is int and leaf > 4 and leaf.bit_count() > 1 and all(n % leaf and leaf % n for n in sizes)
+        return leaf + 1 if free else leaf
+
+    if any(type(leaf) in (int, float) and other(leaf) != leaf for _, leaf in leaves(arguments)):
+        yield Change("other scalars", lambda arguments: list(map_leaves(other, arguments)))
+    for special in {value for value in parameters if type(value) is int and value < -4}:  # as an ignore_index is
+        for place in _labels(tensors, main_input(arguments)):
+            yield Change(f"a label of {special}", _rewriting([place], functools.partial(_starting_with, special)))
+
+
+def _starting_with(value: int, labels: Tensor) -> Tensor:
+    labels = labels.clone()
+    labels[(0,) * labels.dim()] = value
+    return labels
+
+
+def _labels(tensors: list[Tensor], main: Tensor | None) -> list[int]:
+    """The places of integer tensors with one value for each row of the main one."""
+    rows = main.shape[:-1] if main is not None else None
+    return [place for place, each in enumerate(tensors) if each.shape == rows and each.dtype in LABEL_TYPES]
 
 
 def float_changes(arguments: Any) -> Iterator[Change]:
     tensors, floats = tensors_in(arguments), _floats(arguments)
     names = [name for name, leaf in leaves({"inputs": arguments}) if isinstance(leaf, Tensor)]
-    if any(type(leaf) is float and leaf for _, leaf in leaves(arguments)):
-        yield Change("other scalars", _other_scalars)
     if not floats:
         return
     main = max(floats, key=lambda place: tensors[place].numel())
@@ -133,8 +159,7 @@ def float_changes(arguments: Any) -> Iterator[Change]:
     yield change("zeros", operands, _zeros)
     if tensors[main].dim() and tensors[main].element_size() > 1:
         yield change(PADDING, [main], _padded)
-        rows = tensors[main].shape[:-1]
-        for labels in (at for at, each in enumerate(tensors) if each.shape == rows and each.dtype in LABEL_TYPES):
+        for labels in _labels(tensors, tensors[main]):
             yield Change(f"{PADDING} up to {names[labels]}", functools.partial(_pad_to_labels, main, labels))
 
 

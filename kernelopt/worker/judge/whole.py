@@ -1,13 +1,16 @@
 """The evidence for gate 3: the candidate as the user will call it, in a process that has run nothing else."""
 
+import dataclasses
 import functools
 
 from kernelopt.jobs.records import Edit, Finding
-from kernelopt.worker.judge.cases import small_case, workload_case
+from kernelopt.worker.judge.cases import Case, small_case, workload_case
 from kernelopt.worker.judge.comparison import Comparison
-from kernelopt.worker.judge.rulings import Ruling, judge_case
+from kernelopt.worker.judge.rulings import Ruling, Run, judge_case
 from kernelopt.worker.judge.runners import Fault
 from kernelopt.worker.judge.session import Session
+
+FIRST_CALL = "only the first call is wrong, as when an autotuner lacks reset_to_zero or restore_value"
 
 
 def check_whole(session: Session, edit: Edit) -> Finding:
@@ -17,8 +20,8 @@ def check_whole(session: Session, edit: Edit) -> Finding:
         run = functools.partial(session.observe, runner, edit, poison=None, autotune=True)
         try:
             for call in range(len(session.calls)):
-                for purpose in ("whole", "refilled"):
-                    judge_case(comparison, workload_case(session, call, purpose), run)
+                _judge_first_call(comparison, workload_case(session, call, "whole"), run)
+                judge_case(comparison, workload_case(session, call, "refilled"), run)
                 if session.is_large(session.calls[call]):  # its tensors were given back between the two
                     for case in (small_case(session, call), small_case(session, call, "refilled")):
                         judge_case(comparison, case, functools.partial(run, autotune=False))
@@ -31,3 +34,25 @@ def check_whole(session: Session, edit: Edit) -> Finding:
     entry = session.subject.entry
     detail = f"the whole file in a fresh process, through {entry}(){backward}, twice on refilled tensors"
     return Finding("passed", detail + comparison.how)
+
+
+def _judge_first_call(comparison: Comparison, case: Case, run: Run) -> None:
+    """An autotuner's trials repeat what a kernel does to its arguments, unless it is told to undo that."""
+    session = comparison.session
+    try:
+        judge_case(comparison, case, run)
+    except Ruling as ruling:
+        if not (ruling.finding.counterexample and ruling.finding.counterexample.element):
+            raise
+        try:
+            judge_case(comparison, case, run)
+        except Ruling:
+            raise ruling from None
+        with session.fresh_runner() as runner:
+            try:
+                baseline = functools.partial(session.observe, runner, Edit(), poison=None, autotune=True)
+                judge_case(comparison, case, baseline)
+            except Ruling:
+                return
+        detail = f"{ruling.finding.detail}; {FIRST_CALL}"
+        raise Ruling(dataclasses.replace(ruling.finding, detail=detail)) from None

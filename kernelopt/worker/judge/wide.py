@@ -183,7 +183,7 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
     def run() -> dict[str, Any]:
         given = inputs.packed.unpack()
         entry = programs.lookup(subject.workload, "reference") if method.reference else None
-        entry = entry or bind_entry(programs, subject, given["init"], session.device)
+        entry = entry or bind_entry(programs, subject, given, session.device)
         entry = entry.to(method.dtype) if isinstance(entry, torch.nn.Module) else entry
         arguments = map_leaves(widen, given["inputs"])
         # Wider tiles need more shared memory, which a pipeline of one stage gives back.
