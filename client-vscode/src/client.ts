@@ -1,0 +1,49 @@
+/** Builds the language client for one launch. */
+
+import * as vscode from "vscode";
+import {
+  LanguageClient,
+  MessageType,
+  RevealOutputChannelOn,
+  ShowMessageNotification,
+} from "vscode-languageclient/node";
+import type { Launch } from "./launch";
+import { log } from "./log";
+import { withoutLinks } from "./plainText";
+import { NEUTRAL_FOLDER } from "./python";
+
+export function createClient(launch: Launch): LanguageClient {
+  const env = launch.apiKey === undefined ? process.env : { ...process.env, OPENAI_API_KEY: launch.apiKey };
+  const args = ["-m", "kernelopt", "serve", "--python", launch.python];
+  log.info(`Starting ${launch.host} ${args.join(" ")}`);
+  const client = new LanguageClient(
+    "kernelopt",
+    "KernelOPT",
+    { command: launch.host, args, options: { cwd: NEUTRAL_FOLDER, env } },
+    {
+      documentSelector: [{ scheme: "file", language: "python" }],
+      initializationOptions: launch.options,
+      outputChannel: log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      markdown: { isTrusted: false, supportHtml: false },
+      middleware: { handleWorkDoneProgress: (token, progress, next) => next(token, plain(progress)) },
+    },
+  );
+  client.onNotification(ShowMessageNotification.type, ({ type, message }) => void show(type, withoutLinks(message)));
+  return client;
+}
+
+function plain<Progress extends { title?: string; message?: string }>(progress: Progress): Progress {
+  const { title, message } = progress;
+  return { ...progress, title: title && withoutLinks(title), message: message && withoutLinks(message) };
+}
+
+function show(type: MessageType, message: string): Thenable<unknown> {
+  log.info(message);
+  if (type === MessageType.Error) {
+    return vscode.window.showErrorMessage(message);
+  }
+  return type === MessageType.Warning
+    ? vscode.window.showWarningMessage(message)
+    : vscode.window.showInformationMessage(message);
+}

@@ -1,0 +1,47 @@
+/** The panel under a result's diff: its speed-up, the four gates, and Apply and Discard. */
+
+import * as vscode from "vscode";
+import type { Diff } from "./protocol";
+import { resultPage } from "./resultPage";
+
+export const RESULT_VIEW = "kernelopt.resultView";
+
+export class ResultView implements vscode.WebviewViewProvider {
+  private view: vscode.WebviewView | undefined;
+  private result: Diff | undefined;
+
+  constructor(private readonly media: vscode.Uri) {}
+
+  resolveWebviewView(view: vscode.WebviewView): void {
+    this.view = view;
+    view.onDidDispose(() => (this.view = this.view === view ? undefined : this.view));
+    view.webview.options = {
+      enableCommandUris: ["kernelopt.applyResult", "kernelopt.discardResult"],
+      localResourceRoots: [this.media],
+    };
+    this.render();
+  }
+
+  /** With no result, the view leaves the panel. */
+  show(result: Diff | undefined): void {
+    if (result !== this.result) {
+      this.result = result;
+      void vscode.commands.executeCommand("setContext", "kernelopt.reviewing", result !== undefined);
+      this.render();
+    }
+  }
+
+  async reveal(): Promise<void> {
+    if (this.result) {
+      await vscode.commands.executeCommand(`${RESULT_VIEW}.focus`, { preserveFocus: true });
+    }
+  }
+
+  private render(): void {
+    if (this.view && this.result) {
+      const { webview } = this.view;
+      const style = webview.asWebviewUri(vscode.Uri.joinPath(this.media, "result.css")).toString();
+      webview.html = resultPage(this.result.title, this.result.summary ?? [], style, webview.cspSource);
+    }
+  }
+}

@@ -1,0 +1,43 @@
+/** Reads the settings, and words them as the server's initialization options. */
+
+import * as vscode from "vscode";
+
+/** A repository may set these. */
+const SHARED = {
+  checkOnSave: "check_on_save",
+  budget: "budget",
+  timeout: "timeout",
+  arch: "arch",
+  workload: "workload",
+  memoryGb: "memory_gb",
+};
+
+/** These pick a command or make a gate easier, so only the user may set them. */
+const PERSONAL = {
+  testCommand: "test_command",
+  assume: "assume",
+  lowerPrecision: "lower_precision",
+  replaceLibraryCalls: "replace_library_calls",
+};
+
+/** Defaults are left out, since they would override the project's pyproject.toml. */
+export function initializationOptions(): Record<string, unknown> {
+  const chosen = [
+    ...Object.entries(SHARED).map(([key, option]) => [option, inspect(key)?.workspaceValue ?? personal(key)] as const),
+    ...Object.entries(PERSONAL).map(([key, option]) => [option, personal(key)] as const),
+  ].filter(([, value]) => value !== undefined && value !== null && value !== "");
+  return { ...Object.fromEntries(chosen), trusted: vscode.workspace.isTrusted, diff_view: true };
+}
+
+export function pythonSetting(): string | undefined {
+  const value = personal("python");
+  return typeof value === "string" && value.trim() !== "" ? value.trim() : undefined;
+}
+
+function personal(key: string): unknown {
+  return inspect(key)?.globalValue;
+}
+
+function inspect(key: string) {
+  return vscode.workspace.getConfiguration("kernelopt").inspect<unknown>(key);
+}
