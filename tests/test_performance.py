@@ -32,6 +32,11 @@ def test_a_small_or_doubtful_gain_fails(baseline_ms, noise):
     assert finding.status == "failed" and "lower bound" in finding.detail
 
 
+@pytest.mark.parametrize(("baseline_ms", "status"), [(0.00805, "failed"), (0.0090, "passed")])
+def test_a_gain_must_be_more_than_two_processes_differ_by(baseline_ms, status):
+    assert judge([laps(baseline_ms)], [laps(0.0075)])[0].status == status
+
+
 def test_one_slower_call_fails_the_whole():
     finding, _ = judge([laps(10.0), laps(1.0)], [laps(5.0), laps(1.05)])
     assert finding.status == "failed" and "call 2 is 5% slower" in finding.detail

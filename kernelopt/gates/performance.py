@@ -9,6 +9,8 @@ from kernelopt.gates.verdict import Speed
 from kernelopt.jobs.records import Finding, Laps, Race
 
 REQUIRED = 1.03  # of the lower confidence bound; also the most by which any one call may slow down
+# Two processes time one 7 µs kernel up to 0.5 µs apart, round after round, which no interval over the rounds sees.
+LEAST_GAIN_MS = 0.001
 CONFIDENCE = 0.95
 # The judge's clock also sees the cache flush and the messages, so it need only show half of the gain, give or take.
 CLOCK_SHARE = 0.5
@@ -63,6 +65,10 @@ def judge_performance(race: Race, floor_ms: float | None) -> tuple[Finding, Spee
         return Finding("failed", f"{figures} on the GPU, but the launcher goes from {launcher} and holds it up"), speed
     if speed.low <= REQUIRED:
         return Finding("failed", f"{figures}; the lower bound must be over {REQUIRED}"), speed
+    if (speed.low - 1) * speed.candidate_ms <= LEAST_GAIN_MS * len(race.baseline):
+        return Finding(
+            "failed", f"{figures}, but a gain of under {LEAST_GAIN_MS * 1e3:g} µs a call may be noise"
+        ), speed
     detail = f"{figures} over {len(ratios)} alternating rounds with a cold L2{speed.caveat}"
     if floor_ms and speed.candidate_ms < floor_ms / 1.15:
         detail += (

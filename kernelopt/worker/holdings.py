@@ -1,5 +1,6 @@
 """The tensors that a runner holds: the inputs that it was sent, and the results of its last call."""
 
+import gc
 from typing import Any
 
 import torch
@@ -55,6 +56,7 @@ class Holdings:
         self.forget_results()
         self.pristine = self._working = NOTHING
         if self._device == "cuda":
+            gc.collect()  # the user's code, or a traceback, may hold tensors in a cycle
             torch.cuda.empty_cache()
 
     def refilled(self) -> Packed:

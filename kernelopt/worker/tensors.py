@@ -1,6 +1,7 @@
 """Nested arguments and results as JSON beside raw storages, with their strides and aliasing."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -112,31 +113,33 @@ def dtype_named(name: str) -> torch.dtype:
 def pack(tree: Any, records: bool = True) -> Packed:
     """Dataclasses and named tuples lose their class, which is enough to compare `records` but not to pass them."""
     storages: dict[int, torch.Tensor] = {}
+    return Packed(_describe(tree, storages, records), list(storages.values()))
 
-    def describe(node: Any) -> Any:
-        if isinstance(node, torch.Tensor):
-            storages.setdefault(storage_id(node), raw_bytes(node))
-            return {
-                "storage": list(storages).index(storage_id(node)),
-                "dtype": dtype_name(node.dtype),
-                "offset": node.storage_offset(),
-                "shape": list(node.shape),
-                "strides": list(node.stride()),
-                "requires_grad": node.requires_grad,
-            }
-        if records and dataclasses.is_dataclass(node):
-            return describe(vars(node))
-        if isinstance(node, dict):
-            return {"dict": [[describe(key), describe(item)] for key, item in node.items()]}
-        if isinstance(node, list | tuple) and (records or not hasattr(node, "_fields")):
-            return {"list" if isinstance(node, list) else "tuple": [describe(item) for item in node]}
-        if isinstance(node, torch.dtype):
-            return {"dtype": dtype_name(node)}
-        if node is None or isinstance(node, bool | int | float | str):
-            return node
-        raise KernelOptError(
-            f"an argument or result is a {type(node).__name__}; only tensors, dtypes, numbers, strings "
-            "and lists, tuples or dicts of them can be compared. Wrap the call in a run() that takes and returns those"
-        )
 
-    return Packed(describe(tree), list(storages.values()))
+def _describe(node: Any, storages: dict[int, torch.Tensor], records: bool) -> Any:
+    """No closure: one that calls itself is a cycle, which would keep the tensors until Python next collects."""
+    describe = functools.partial(_describe, storages=storages, records=records)
+    if isinstance(node, torch.Tensor):
+        storages.setdefault(storage_id(node), raw_bytes(node))
+        return {
+            "storage": list(storages).index(storage_id(node)),
+            "dtype": dtype_name(node.dtype),
+            "offset": node.storage_offset(),
+            "shape": list(node.shape),
+            "strides": list(node.stride()),
+            "requires_grad": node.requires_grad,
+        }
+    if records and dataclasses.is_dataclass(node):
+        return describe(vars(node))
+    if isinstance(node, dict):
+        return {"dict": [[describe(key), describe(item)] for key, item in node.items()]}
+    if isinstance(node, list | tuple) and (records or not hasattr(node, "_fields")):
+        return {"list" if isinstance(node, list) else "tuple": [describe(item) for item in node]}
+    if isinstance(node, torch.dtype):
+        return {"dtype": dtype_name(node)}
+    if node is None or isinstance(node, bool | int | float | str):
+        return node
+    raise KernelOptError(
+        f"an argument or result is a {type(node).__name__}; only tensors, dtypes, numbers, strings "
+        "and lists, tuples or dicts of them can be compared. Wrap the call in a run() that takes and returns those"
+    )

@@ -28,11 +28,12 @@ SEEDS = 3
 def check_variations(session: Session, edit: Edit) -> Finding:
     changes = Changes(session.host.files, session.subject, edit)
     with session.fresh_runner() as runner, contextlib.ExitStack() as stack:
-        check, follower = _Check(session, runner, edit), None
+        check, goals = _Check(session, runner, edit), list(changes.goals)
         try:
-            check.prepare(list(changes.goals))
-            if session.gpu:
-                follower = stack.enter_context(bounds.Follower(session, check.edit, list(changes.goals)))
+            try:
+                check.prepare(goals)
+            finally:  # also if the first call faults, since the interpreter may know where
+                follower = stack.enter_context(bounds.Follower(session, check.edit, goals)) if session.gpu else None
             for call in range(len(session.calls)):
                 check.seeds(call)
                 check.variations(call)
@@ -40,7 +41,8 @@ def check_variations(session: Session, edit: Edit) -> Finding:
         except Ruling as ruling:
             # The interpreter knows the line of a stray access, where the GPU shows only what came of it.
             stray = follower.outcome().stray if follower and ruling.finding.status == "failed" else None
-            return check.with_coverage((stray or ruling).finding)
+            has_line = stray and stray.finding.counterexample and stray.finding.counterexample.line
+            return check.with_coverage((stray if stray and has_line else ruling).finding)
         followed = follower.outcome() if follower else None
     if followed and followed.stray:
         return check.with_coverage(followed.stray.finding)
@@ -76,6 +78,8 @@ class _Check:
 
     def seeds(self, call: int) -> None:
         seen = set()
+        if self._session.is_large(self._session.calls[call]):  # a wrong result takes ten copies of it to confirm
+            self._judge(small_case(self._session, call))
         for number in range(SEEDS):
             self._judge(case := workload_case(self._session, call, f"seed {number}"))
             seen.add(case.inputs.checksums())

@@ -93,7 +93,7 @@ class _Plan:
         self._survey = Survey(session, self._small)
         self._shapes, self._fixed = session.calls[call].shapes, cases.fixed_sizes(session)
         self._sizes = sorted(shapes.distinct(self._shapes) - self._fixed)
-        self._lasts = {shape[-1] for shape in self._shapes if shape}
+        self._lasts = shapes.last_axes(self._shapes)
         self._contexts = self._find_contexts()
 
     def carry_out(self, candidate: Side) -> Findings:

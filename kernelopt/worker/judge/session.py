@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import hashlib
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -193,6 +194,7 @@ class Session:
                 with contextlib.suppress(Fault):
                     runner.ask("release")
         self._holders.update([user] if user else [])
+        gc.collect()
         torch.cuda.empty_cache()
 
     @contextlib.contextmanager

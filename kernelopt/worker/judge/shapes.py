@@ -31,12 +31,18 @@ def distinct(shapes: Shapes) -> set[int]:
     return {size for shape in shapes for size in shape if size > 1}
 
 
+def last_axes(shapes: Shapes) -> set[int]:
+    """A vector with an entry for each row of another tensor, such as its labels, does not make the rows one."""
+    leading = {size for shape in shapes for size in shape[:-1]}
+    return {shape[-1] for shape in shapes if len(shape) > 1 or (shape and shape[0] not in leading)}
+
+
 def shrunk(shapes: Shapes, cap: int, row_cap: int, fixed: set[int]) -> Sizes:
     """Last axes have a cap of their own, since one of 128 may be a head dimension that the kernel requires.
 
     A last axis that is twice another, or one longer than any axis, stays so: the kernel may count on it.
     """
-    lasts = {shape[-1] for shape in shapes if shape}
+    lasts = last_axes(shapes)
     sizes: Sizes = {}
     for size in sorted(distinct(shapes) - fixed):
         wanted = min(size, row_cap if size in lasts else cap)
