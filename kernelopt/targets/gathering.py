@@ -17,8 +17,15 @@ FILE_NAME = re.compile(rb"""["'](\w[\w-]{0,80}(?:/\w[\w-]{0,80}){0,3}\.\w{1,12})
 class Gathering:
     """Imports are looked for beside the given files, then in the project's root, then in any further roots."""
 
-    def __init__(self, files: Sequence[Path], project: Path, tree: Tree, more_roots: Sequence[Path] = ()) -> None:
-        self.project, self.tree, self._given = project, tree, files
+    def __init__(
+        self,
+        files: Sequence[Path],
+        project: Path,
+        tree: Tree,
+        more_roots: Sequence[Path] = (),
+        imports_only: bool = False,
+    ) -> None:
+        self.project, self.tree, self._given, self._imports_only = project, tree, files, imports_only
         beside = [tree.import_root(file) for file in files]
         strays = [root for root in beside if not root.is_relative_to(project) and root.name not in INSTALLED]
         self.roots = list(dict.fromkeys([*beside, *map(project_root, strays), project, *more_roots]))
@@ -36,7 +43,8 @@ class Gathering:
                 self._data.add(file)
             elif file not in self.code:
                 self.code[file] = self.tree.read(file)
-                if (package := self.tree.outermost_package(file)) and package not in self.packages:
+                package = self.tree.outermost_package(file)
+                if package and package not in self.packages and not self._imports_only:
                     self.packages.add(package)
                     pending += self.tree.package_files(package)
                 if file.suffix != ".so":

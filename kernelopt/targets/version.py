@@ -96,7 +96,7 @@ def relative(root: Path, file: Path) -> str:
 
 def take_version(request: Request, root: Path) -> Version:
     file, workload = request.file.resolve(), (request.workload or request.file).resolve()
-    gathering = Gathering([file, workload], root, Tree(request.unsaved))
+    gathering = Gathering([file, workload], root, Tree(request.unsaved), imports_only=True)
     modules = sorted(each for each in gathering.imported_by(file, workload) if each.suffix != ".so")
     texts = {relative(root, each): decode_source(gathering.code[each], each.name) for each in modules}
     return Version(relative(root, file), relative(root, workload), texts)
