@@ -11,6 +11,7 @@ export class Diffs implements vscode.Disposable {
   /** The results whose diffs are open, by the address of their right side. */
   private readonly results = new Map<string, Diff>();
   private readonly subscriptions: vscode.Disposable[];
+  private opening: Diff | undefined;
 
   constructor(
     private readonly server: Server,
@@ -53,15 +54,21 @@ export class Diffs implements vscode.Disposable {
       await vscode.commands.executeCommand("vscode.diff", side, own, diff.title);
       return;
     }
-    await this.close(diff); // an open tab would keep its old title
+    this.opening = diff;
     this.results.set(side.toString(), diff);
-    await vscode.commands.executeCommand("vscode.diff", own, side, diff.title, { preview: false });
+    try {
+      await closeTabs(side); // an open tab would keep its old title
+      // The panel comes first, so that the diff scrolls to its first change in the space that is left.
+      this.updateView();
+      await this.view.reveal();
+      await vscode.commands.executeCommand("vscode.diff", own, side, diff.title, { preview: false });
+    } finally {
+      this.opening = this.opening === diff ? undefined : this.opening;
+      this.updateView();
+    }
     if (!this.results.has(side.toString())) {
       await this.close(diff); // withdrawn while it opened
-      return;
     }
-    this.updateView();
-    await this.view.reveal();
   }
 
   private async follow(change: ResultChange): Promise<void> {
@@ -79,11 +86,9 @@ export class Diffs implements vscode.Disposable {
   }
 
   private async close(result: Target): Promise<void> {
-    const key = sideOf("result", result).toString();
-    const tabs = allTabs().filter((tab) => keyOf(tab) === key);
-    this.results.delete(key);
-    // The server's notice and the answer to Apply both close the tab, and the later one finds it gone.
-    await vscode.window.tabGroups.close(tabs, true).then(undefined, () => false);
+    const side = sideOf("result", result);
+    this.results.delete(side.toString());
+    await closeTabs(side);
     this.updateView();
   }
 
@@ -99,7 +104,7 @@ export class Diffs implements vscode.Disposable {
   private underReview(): Diff | undefined {
     const open = new Set(allTabs().map(keyOf));
     const active = this.results.get(keyOf(vscode.window.tabGroups.activeTabGroup.activeTab));
-    return active ?? [...this.results].findLast(([key]) => open.has(key))?.[1];
+    return this.opening ?? active ?? [...this.results].findLast(([key]) => open.has(key))?.[1];
   }
 
   private updateView(): void {
@@ -116,6 +121,12 @@ function sideOf(kind: Diff["kind"], { uri, name }: Target): vscode.Uri {
 
 function targetOf({ uri, name }: Target): Target {
   return { uri, name };
+}
+
+async function closeTabs(side: vscode.Uri): Promise<void> {
+  const tabs = allTabs().filter((tab) => keyOf(tab) === side.toString());
+  // The server's notice and the answer to Apply both close the tab, and the later one finds it gone.
+  await vscode.window.tabGroups.close(tabs, true).then(undefined, () => false);
 }
 
 function allTabs(): vscode.Tab[] {

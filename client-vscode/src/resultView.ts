@@ -9,6 +9,7 @@ export const RESULT_VIEW = "kernelopt.resultView";
 export class ResultView implements vscode.WebviewViewProvider {
   private view: vscode.WebviewView | undefined;
   private result: Diff | undefined;
+  private placed = Promise.resolve();
 
   constructor(private readonly media: vscode.Uri) {}
 
@@ -26,15 +27,24 @@ export class ResultView implements vscode.WebviewViewProvider {
   show(result: Diff | undefined): void {
     if (result !== this.result) {
       this.result = result;
-      void vscode.commands.executeCommand("setContext", "kernelopt.reviewing", result !== undefined);
+      this.placed = this.place();
       this.render();
     }
   }
 
   async reveal(): Promise<void> {
+    await this.placed;
     if (this.result) {
       await vscode.commands.executeCommand(`${RESULT_VIEW}.focus`, { preserveFocus: true });
     }
+  }
+
+  private async place(): Promise<void> {
+    if (!this.result && this.view?.visible) {
+      // Left open, the panel would start a terminal in the view's place, and give it the focus.
+      await vscode.commands.executeCommand("workbench.action.closePanel");
+    }
+    await vscode.commands.executeCommand("setContext", "kernelopt.reviewing", this.result !== undefined);
   }
 
   private render(): void {
