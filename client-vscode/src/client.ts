@@ -8,7 +8,7 @@ import {
   ShowMessageNotification,
 } from "vscode-languageclient/node";
 import type { Launch } from "./launch";
-import { log } from "./log";
+import { log, offerLog } from "./log";
 import { withoutLinks } from "./plainText";
 import { NEUTRAL_FOLDER } from "./python";
 
@@ -41,7 +41,7 @@ function plain<Progress extends { title?: string; message?: string }>(progress: 
 function show(type: MessageType, message: string): Thenable<unknown> {
   log.info(message);
   if (type === MessageType.Error) {
-    return vscode.window.showErrorMessage(message);
+    return offerLog(message); // with no button, VS Code shows only the first line
   }
   return type === MessageType.Warning
     ? vscode.window.showWarningMessage(message)
