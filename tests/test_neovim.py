@@ -55,7 +55,6 @@ def in_neovim(project, text, steps):
     return json.loads((project.root / "seen.json").read_text("utf-8"))
 
 
-@pytest.mark.xfail(reason="the server does not announce resolveProvider, so the Apply action never gets its edit")
 def test_a_winner_is_applied_by_a_code_action_and_undone_in_one_step(project):
     text = changed(SCALE, "    scale_kernel[", '    _ = "größer 🚀"; scale_kernel[')
     steps = """

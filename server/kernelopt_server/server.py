@@ -27,7 +27,11 @@ def serve(python: str | None) -> None:
     on(types.TEXT_DOCUMENT_DID_CLOSE, lifecycle.did_close)
     on(types.TEXT_DOCUMENT_CODE_LENS, code_lens.code_lenses)
     on(types.TEXT_DOCUMENT_HOVER, hover.hover)
-    on(types.TEXT_DOCUMENT_CODE_ACTION, code_actions.code_actions, types.CodeActionOptions(code_actions.KINDS))
+    on(
+        types.TEXT_DOCUMENT_CODE_ACTION,
+        code_actions.code_actions,
+        types.CodeActionOptions(code_actions.KINDS, resolve_provider=True),
+    )
     on(types.CODE_ACTION_RESOLVE, code_actions.resolve)
     for name in (*commands.ON_A_KERNEL, *commands.GENERAL):
         offer(name)
