@@ -14,7 +14,7 @@ from unittest import mock
 
 from benchmarks.editor import optimize_in_editor
 from benchmarks.items import ITEMS, ROOT, Item
-from benchmarks.result_file import load, save
+from benchmarks.result_file import load, machine_of, save
 from benchmarks.table import tables
 
 LONGEST_ITEM_S = 75
@@ -69,9 +69,8 @@ def _measure(item: Item, scratch: Path) -> dict[str, Any]:
         raise SystemExit("The benchmark needs a GPU.")
     from benchmarks.compare import compare  # imports torch, which --table does without
 
-    machine = {name: run["machine"][name] for name in ("gpu", "torch", "triton", "cpus")}
     kept = {name: run[name] for name in ("outcome", "reason", "changes", "timing", "candidates", "gates", "diff")}
-    return {**compare(item, output), "wall_s": wall_s, "machine": machine, "run": kept}
+    return {**compare(item, output), "wall_s": wall_s, "machine": machine_of(run), "run": kept}
 
 
 raise SystemExit(main())

@@ -9,12 +9,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchmarks.result_file import load, save
+from benchmarks.result_file import load, machine_of, save
 
 
 def _machine() -> dict[str, Any]:
     doctor = subprocess.check_output([sys.executable, "-m", "kernelopt", "doctor", "--format", "json"])
-    return {name: json.loads(doctor)["machine"][name] for name in ("gpu", "torch", "triton", "cpus")}
+    return machine_of(json.loads(doctor))
 
 
 def run_items(folder: Path, items: Mapping[str, Callable[[], dict[str, Any]]]) -> None:

@@ -5,6 +5,11 @@ from pathlib import Path
 from typing import Any
 
 
+def machine_of(answer: dict[str, Any]) -> dict[str, Any]:
+    """What a result keeps of the machine in a command's JSON."""
+    return {name: answer["machine"][name] for name in ("gpu", "torch", "triton", "cpus")}
+
+
 def load(path: Path) -> dict[str, Any]:
     return json.loads(path.read_text("utf-8")) if path.exists() else {}
 

@@ -110,9 +110,7 @@ def _runs(args: argparse.Namespace, _: Control) -> Answer:
     if args.run is None:
         summaries = store.summaries()
         return Answer(encode(summaries), report.runs(summaries))
-    result = store.folder(args.run).result()
-    if result is None:
-        raise KernelOptError(f"run {args.run} has no result: it is still going, or it was cut short")
+    result = store.result(args.run)
     shown = _from_here(decode(Result, result))
     return Answer(result | {"rejected": encode(shown.rejected)}, report.result(shown))
 

@@ -1,8 +1,6 @@
 """Optimize a target, and apply the result."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from kernelopt import __version__
 from kernelopt.commands.presenter import Presenter
@@ -37,12 +35,9 @@ class Optimization:
         subject = self.target.subject
         return self.target.blobs[(subject.files | self.result.files)[subject.path]]
 
-    def require_current(self, unsaved: Mapping[Path, bytes]) -> None:
-        if name := self.target.snapshot.outdated(unsaved):
-            raise KernelOptError(f"{name} has changed since the result was verified, so it was not applied")
-
     def apply(self) -> None:
-        self.require_current({})
+        if outdated := self.target.snapshot.outdated():
+            raise KernelOptError(f"{outdated} has changed since the result was verified, so it was not applied")
         for path, name in self.result.files.items():
             write(self.target.snapshot.origins[path], self.target.blobs[name])
 

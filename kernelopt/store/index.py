@@ -68,6 +68,12 @@ class Store:
             raise KernelOptError(f"there is no run {run} in {self._folder}; `kernelopt runs` lists them")
         return RunFolder(path)
 
+    def result(self, run: str) -> dict[str, Any]:
+        result = self.folder(run).result()
+        if result is None:
+            raise KernelOptError(f"run {run} has no result: it is still going, or it was cut short")
+        return result
+
     @contextlib.contextmanager
     def _index(self) -> Iterator[sqlite3.Connection]:
         try:

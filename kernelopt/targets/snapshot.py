@@ -33,11 +33,10 @@ class Snapshot:
         """The file, what it imports by name, and so on."""
         return reachable([path], lambda each: self.imports.get(each, ()))
 
-    def outdated(self, unsaved: Mapping[Path, bytes]) -> str | None:
+    def outdated(self) -> str | None:
         """The name of a source file that has changed since, if one has. A log beside the code may."""
         for path, origin in self.origins.items():
-            gone = origin not in unsaved and not origin.is_file()
-            if origin.suffix == ".py" and (gone or read(origin, unsaved) != self.contents[path]):
+            if origin.suffix == ".py" and (not origin.is_file() or read(origin, {}) != self.contents[path]):
                 return display_name(path)
         return None
 

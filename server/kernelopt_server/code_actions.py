@@ -25,9 +25,10 @@ ON_A_HINT = {
 
 def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     document, actions = documents.find_document(server, params.text_document.uri), []
+    if document is None or not documents.is_parsed(server, document):
+        return []
     lines = range(params.range.start.line + 1, params.range.end.line + 2)
-    for region in document.regions if document and documents.is_parsed(server, document) else ():
-        assert document is not None
+    for region in document.regions:
         inside = lines.start <= region.last_line and region.first_line < lines.stop
         for hint in (entry for entry in documents.current(server, document, region.name) if entry.kind == "hint"):
             if inside or place(server, document, region, hint, hint.notes[0]).start.line + 1 in lines:
@@ -55,7 +56,8 @@ def resolve(server: Server, action: types.CodeAction) -> types.CodeAction:
 def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:
     text, kernel = document.parsed, region.name
     yield _running("optimize", f"Optimize kernel {kernel}", REWRITE, document, region)
-    if (found := documents.offer(server, document, kernel)) and (winner := found[0].winner):
+    if found := documents.offer(server, document, kernel):
+        winner, _ = found
         data = {"uri": document.uri, "name": kernel, "run": winner.run}
         action = types.CodeAction(f"Apply {winner.title}", kind=FIX, data=data)
         yield action if _resolves_edits(server) else resolve(server, action)

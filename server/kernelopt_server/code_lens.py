@@ -9,12 +9,15 @@ from kernelopt_server.state import Server
 
 def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.CodeLens]:
     document, lenses = documents.find_document(server, params.text_document.uri), []
-    for region in documents.regions(server, document) if document else ():
-        assert document is not None
-        name, titles, parsed = region.name, list(MEASURING.items()), documents.is_parsed(server, document)
+    if document is None:
+        return []
+    parsed = documents.is_parsed(server, document)
+    for region in documents.regions(server, document):
+        name, titles = region.name, list(MEASURING.items())
         if label := documents.label(server, document, name) if parsed else document.labels.get(name):
             titles.append(("profile", label))
-        if (found := documents.offer(server, document, name)) and (winner := found[0].winner):
+        if found := documents.offer(server, document, name):
+            winner, _ = found
             titles.append(("review", f"Review {winner.title.partition(':')[0]}"))
         start = types.Position(region.first_line - 1, 0)
         lenses += [types.CodeLens(types.Range(start, start), command(*each, document.uri, name)) for each in titles]

@@ -5,7 +5,7 @@ import dataclasses
 
 from kernelopt.errors import KernelOptError
 from kernelopt.source.merge import carried_over, moved_lines
-from kernelopt.store.notebook import Entry, Notebook, load_notebook, save_notebook
+from kernelopt.store.notebook import Entry, Notebook, Winner, load_notebook, save_notebook
 from kernelopt.targets.base import Region
 from kernelopt.targets.load import regions_in
 from kernelopt.targets.version import Version, origin, relative, take_version
@@ -73,7 +73,7 @@ def regions(server: Server, document: Document) -> list[Region]:
 def holds(server: Server, document: Document, entry: Entry) -> bool:
     try:
         now = entry.version.reread(document.root, server.read)
-        essence = type(now).of_kernel if entry.kind == "hint" else type(now).of_run
+        essence = Version.of_kernel if entry.kind == "hint" else Version.of_run
         return now == entry.version or essence(now, entry.kernel) == essence(entry.version, entry.kernel)
     except KernelOptError:
         return False
@@ -83,14 +83,14 @@ def current(server: Server, document: Document, kernel: str) -> list[Entry]:
     return [each for each in document.notebook.entries if each.kernel == kernel and holds(server, document, each)]
 
 
-def offer(server: Server, document: Document, kernel: str) -> tuple[Entry, str] | None:
-    """The kernel's result, with the document's text as it would be with the winner."""
+def offer(server: Server, document: Document, kernel: str) -> tuple[Winner, str] | None:
+    """The kernel's winner, and the document's text as it would be with it."""
     for entry in current(server, document, kernel):
         if entry.winner and (text := carried_over(entry.version.text, entry.winner.text, server.read(document.path))):
             with contextlib.suppress(KernelOptError):
                 verified = entry.version.with_text(entry.winner.text)
                 if entry.version.with_text(text).of_run(kernel) == verified.of_run(kernel):
-                    return entry, text
+                    return entry.winner, text
     return None
 
 
@@ -108,7 +108,7 @@ def label(server: Server, document: Document, kernel: str) -> str | None:
 def advance(document: Document, saved: Version) -> None:
     """A saved version becomes the last good one, but for the kernels that have a hint."""
     notebook, texts = document.notebook, dict(saved.texts)
-    for hint in (entry for entry in notebook.entries if entry.kind == "hint" and notebook.good):
+    for hint in (entry for entry in notebook.entries if entry.kind == "hint"):
         texts |= dataclasses.replace(saved, texts=texts).restored(notebook.good or saved, hint.kernel)
     notebook.good = dataclasses.replace(saved, texts=texts)
 

@@ -32,7 +32,7 @@ def of_search(kernel: str, version: Version, done: Optimization) -> Entry:
     timing = result.timing
     what = f"{timing.speedup:.2f}x faster kernel" if timing else "unmeasured suggestion"
     after = bottleneck.summary(done.profile, timing.candidate_ms) if timing else "unmeasured suggestion applied"
-    summary = [f"Gate {n}, {gate.name}: {gate.status}. {gate.detail}" for n, gate in enumerate(result.gates, 1)]
+    summary = [_gate_line(number, gate) for number, gate in enumerate(result.gates, 1)]
     text, title = decode_source(done.content, "the result"), f"{what}: {', '.join(result.changes)}"
     winner = Winner(result.run, text, title, (*summary, *concessions(result.terms)), after)
     return Entry("result", kernel, version, tuple(notes), label, winner=winner)
@@ -52,8 +52,12 @@ def of_verification(kernel: str, version: Version, found: Verification, is_own: 
     return Entry("verdict", kernel, version, tuple(notes), label)
 
 
+def _gate_line(number: int, gate: Gate) -> str:
+    return f"Gate {number}, {gate.name}: {gate.status}. {gate.detail}"
+
+
 def _gate_text(number: int, gate: Gate, repeat: str | None) -> str:
-    lines = [f"Gate {number}, {gate.name}: {gate.status}. {gate.detail}"]
+    lines = [_gate_line(number, gate)]
     if coverage := gate.coverage:
         lists = {
             "Not covered": coverage.not_covered,

@@ -10,8 +10,9 @@ from kernelopt_server.state import Server
 
 def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     document = documents.find_document(server, params.text_document.uri)
-    for region in documents.regions(server, document) if document else ():
-        assert document is not None
+    if document is None:
+        return None
+    for region in documents.regions(server, document):
         span = server.name_span(server.read(document.path), region)
         if span.start <= params.position <= span.end:
             for entry in documents.current(server, document, region.name):

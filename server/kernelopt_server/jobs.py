@@ -9,6 +9,7 @@ from typing import TypeVar
 from lsprotocol import types
 
 from kernelopt.errors import Aborted
+from kernelopt.jobs.records import Machine
 from kernelopt.pool.control import Control
 from kernelopt_server.state import Server
 
@@ -50,6 +51,11 @@ def stop_jobs(server: Server, uri: str | None = None, title: str = "") -> None:
     for (owner, name), control in list(server.running.items()):
         if uri in (None, owner) and name.startswith(title):
             control.abort.set()
+
+
+def note_gpu(server: Server, machine: Machine) -> None:
+    server.gpu = machine.gpu or ""
+    report_status(server)
 
 
 def report_status(server: Server) -> None:

@@ -12,14 +12,13 @@ from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify_against
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs.codec import encode
-from kernelopt.jobs.records import Machine
 from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.store.notebook import Entry, Note
 from kernelopt.targets.base import Request
 from kernelopt.targets.version import Version, take_version
 from kernelopt_server import documents, entries, winners
-from kernelopt_server.jobs import report_status, run_job
+from kernelopt_server.jobs import note_gpu, run_job
 from kernelopt_server.refresh import record
 from kernelopt_server.state import Document, Server
 
@@ -29,7 +28,7 @@ T = TypeVar("T")
 async def optimize_kernel(server: Server, document: Document, kernel: str) -> Any:
     version, done = await _run(server, document, kernel, "Optimizing", optimize)
     result, entry = done.result, entries.of_search(kernel, version, done)
-    _note_gpu(server, result.machine)
+    note_gpu(server, result.machine)
     record(server, document, entries.of_profile(kernel, version, done.profile), entry)
     if not documents.holds(server, document, entry):
         server.tell(f"the code changed during the search; `kernelopt runs {result.run}` shows what was found")
@@ -42,7 +41,7 @@ async def optimize_kernel(server: Server, document: Document, kernel: str) -> An
 
 async def profile_kernel(server: Server, document: Document, kernel: str) -> Any:
     version, found = await _run(server, document, kernel, "Profiling", profile)
-    _note_gpu(server, found.machine)
+    note_gpu(server, found.machine)
     record(server, document, entries.of_profile(kernel, version, found))
     server.tell(f"{kernel}: {bottleneck.summary(found)}. Hover over its name for more.")
     return encode(found)
@@ -71,8 +70,3 @@ async def _run(
             record(server, document, Entry("failure", kernel, version, (Note("not-run", str(error), "warning"),)))
         raise
     return version, found
-
-
-def _note_gpu(server: Server, machine: Machine) -> None:
-    server.gpu = machine.gpu or ""
-    report_status(server)

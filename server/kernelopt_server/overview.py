@@ -12,7 +12,7 @@ from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
 from kernelopt.settings import project_root
 from kernelopt.store.index import Store
-from kernelopt_server.jobs import report_status, stop_jobs
+from kernelopt_server.jobs import note_gpu, stop_jobs
 from kernelopt_server.state import Server
 
 
@@ -29,16 +29,13 @@ async def show_run(server: Server, given: dict[str, Any]) -> dict[str, str]:
     root = next((root for root in _projects(server) if str(root) == given.get("root")), None)
     if root is None:
         raise KernelOptError(f"{given.get('root')} is not a project of this workspace")
-    result = Store(root).folder(str(given.get("run"))).result()
-    if result is None:
-        raise KernelOptError(f"run {given.get('run')} has no result: it is still going, or it was cut short")
+    result = Store(root).result(str(given.get("run")))
     return {"text": "\n".join(report.result(decode(Result, result))) + "\n"}
 
 
 async def diagnose(server: Server, _: dict[str, Any]) -> dict[str, Any]:
     found = await asyncio.to_thread(doctor, server.settings(next(iter(_projects(server)), Path.cwd())), Control())
-    server.gpu = found.machine.gpu or ""
-    report_status(server)
+    note_gpu(server, found.machine)
     return dict(encode(found), text="\n".join(report.diagnosis(found)) + "\n")
 
 

@@ -71,7 +71,9 @@ async def _check(server: Server, document: Document, saved: Version) -> None:
 def _changed_kernels(good: Version, saved: Version) -> list[str]:
     known = {region.name for region in regions_in(good.text)}
     names = [region.name for region in regions_in(saved.text) if region.name in known]
-    return [name for name in names if saved.has_workload and good.of_kernel(name) != saved.of_kernel(name)]
+    if not names or not saved.has_workload:
+        return []
+    return [name for name in names if good.of_kernel(name) != saved.of_kernel(name)]
 
 
 def _compare(

@@ -11,9 +11,9 @@ from kernelopt_server.state import Document, Server
 def require_winner(server: Server, document: Document, kernel: str) -> tuple[Winner, str]:
     """With the document's text as it would be. VS Code applies an edit even to a later version, so we check."""
     found = documents.offer(server, document, kernel)
-    if found is None or found[0].winner is None:
+    if found is None:
         raise KernelOptError("the code has changed since this result was verified; optimize it again")
-    return found[0].winner, found[1]
+    return found
 
 
 async def review(server: Server, document: Document, kernel: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.guards import Interceptor
 from kernelopt.worker.programs import Programs
-from kernelopt.worker.tensors import Packed, dtype_name, leaves, map_leaves, pack, tensors_in
+from kernelopt.worker.tensors import Packed, brief, leaves, map_leaves, pack, tensors_in
 
 SIZED = {
     "rand",
@@ -72,9 +72,6 @@ class Inputs:
         return tuple(hash(sample.cpu().numpy().tobytes()) for sample in samples)
 
     def __str__(self) -> str:
-        def brief(leaf: Any) -> str:
-            return f"{dtype_name(leaf.dtype)}{list(leaf.shape)}" if isinstance(leaf, torch.Tensor) else repr(leaf)
-
         return ", ".join(brief(leaf) for _, leaf in leaves(self.arguments))
 
 

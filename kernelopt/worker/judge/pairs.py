@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from kernelopt.worker.judge import tolerance
-from kernelopt.worker.tensors import dtype_name, leaves, same_memory, storage_id
+from kernelopt.worker.tensors import brief, leaves, same_memory, storage_id
 
 ROUGHLY = 0.05
 QUICK_ELEMENTS = 1 << 29  # up to which a whole difference may be held at once
@@ -26,10 +26,6 @@ class Mismatch(Exception):
     def __init__(self, message: str, element: Element | None = None) -> None:
         super().__init__(message)
         self.element = element
-
-
-def _describe(leaf: Any) -> str:
-    return f"{dtype_name(leaf.dtype)}{list(leaf.shape)}" if isinstance(leaf, torch.Tensor) else repr(leaf)
 
 
 def _aliases(named: dict[str, Any]) -> dict[str, str]:
@@ -62,8 +58,8 @@ def paired(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, tuple[
     for name, leaf in want.items():
         if isinstance(leaf, float) and isinstance(got[name], float):  # as from .item(), so of float32 at best
             want[name], got[name] = torch.tensor(leaf), torch.tensor(got[name])
-        elif _describe(leaf) != _describe(got[name]):
-            raise Mismatch(f"{name} is {_describe(got[name])} where the baseline's is {_describe(leaf)}")
+        elif brief(leaf) != brief(got[name]):
+            raise Mismatch(f"{name} is {brief(got[name])} where the baseline's is {brief(leaf)}")
     theirs, ours = _aliases(want), _aliases({name: got[name] for name in want})
     for name, owner in theirs.items():
         if ours[name] != owner and not (owner == name and _is_apart(name, got)):
