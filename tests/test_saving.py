@@ -8,6 +8,7 @@ from lsprotocol import types
 from benchmarks.lsp_client import Editor, editing
 from kernelopt.commands.regression import slow_down
 from kernelopt.gates.verdict import Speed
+from kernelopt.targets.version import Version
 from kernelopt_server import watching
 from support import SCALE, changed
 
@@ -128,3 +129,38 @@ async def test_the_watcher_polls_at_the_watch_limit_and_skips_environments(proje
         await asyncio.wait_for(changed_event.wait(), 30)
     finally:
         watcher.stop()
+
+
+STORE = "mask=mask)\n\n\ndef scale"
+MINE = "mask=mask)\n\n\ndef mine():\n    return {}\n\n\ndef scale"
+GAIN = "\n\n\n@triton.jit"
+GAINED = changed(SCALE, GAIN, f"\nGAIN = 2{GAIN}").replace("x * factor", "x * GAIN")
+LAUNCHER = "\n\ndef again(x):\n    scale_kernel[(1,)](x, x, 1, 1.0, BLOCK=1)\n"
+
+
+@pytest.mark.parametrize(
+    ("good", "now", "restored"),
+    [
+        (SCALE, changed(WRONG, STORE, MINE.format(1)), changed(SCALE, STORE, MINE.format(1))),
+        (SCALE, WRONG + LAUNCHER, SCALE + LAUNCHER),
+        (SCALE, GAINED, SCALE),
+        (GAINED, SCALE, GAINED),
+        (SCALE, GAINED + "TWICE = 2 * GAIN", changed(GAINED, "x * GAIN", "x * factor") + "TWICE = 2 * GAIN\n"),
+        (GAINED, changed(GAINED, "GAIN = 2", "GAIN = 2\nGAIN = 3"), GAINED),
+        (GAINED, changed(GAINED, "GAIN = 2", "GAIN = 3; GAIN += 1"), GAINED),
+    ],
+    ids=["neighbour", "launcher", "added", "removed", "shared", "shadowed", "one line"],
+)
+def test_restoring_a_kernel_keeps_other_new_code(good, now, restored):
+    earlier, later = (Version("k.py", "k.py", {"k.py": text}) for text in (good, now))
+    assert later.restored(earlier, "scale_kernel") == {"k.py": restored}
+
+
+def test_a_kernel_rests_only_on_its_own_part_of_a_helper():
+    text = f"import sizes\n{SCALE.replace('128', 'sizes.BLOCK')}\nOTHER = sizes.OTHER\n"
+    one, other, larger = (
+        Version("k.py", "k.py", {"k.py": text, "sizes.py": "BASE = {}\nBLOCK = 2 * BASE\nOTHER = {}\n".format(*sizes)})
+        for sizes in ((64, 1), (64, 2), (128, 2))
+    )
+    assert one.of_kernel("scale_kernel") == other.of_kernel("scale_kernel") != larger.of_kernel("scale_kernel")
+    assert larger.restored(one, "scale_kernel") == {"sizes.py": other.texts["sizes.py"]}

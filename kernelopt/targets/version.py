@@ -1,6 +1,7 @@
 """A file and what it imports at one moment, and whether a kernel's code has changed between two such moments."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from pathlib import Path
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import WORKLOAD_NAMES
 from kernelopt.source import essence
-from kernelopt.source.encoding import changed_spans, decode_source, encoding_of, split_lines
+from kernelopt.source.encoding import decode_source, encoding_of, split_lines
 from kernelopt.source.entries import CONVENTIONAL, has_inputs
+from kernelopt.source.essence import Statement
 from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare
@@ -61,29 +63,105 @@ class Version:
 
     def restored(self, earlier: "Version", kernel: str) -> dict[str, str]:
         """The files that change if the kernel's code, and no other, goes back to the earlier version."""
-        found = {}
-        for path in self.texts.keys() & earlier.texts.keys():
-            lines, old = split_lines(self.texts[path]), split_lines(earlier.texts[path])
-            mine, theirs = (
-                {line for each in side._parts(path, kernel) for line in range(each.first_line - 1, each.last_line)}
-                for side in (self, earlier)
+        reverts = {
+            path: _Revert(
+                self.texts[path], earlier.texts[path], self._parts(path, kernel), earlier._parts(path, kernel)
             )
-            shift = len(old) - len(lines)
-            for start, stop, replacement in reversed(list(changed_spans(lines, old))):
-                shift -= len(replacement) - (stop - start)
-                if mine & {*range(start, stop)} or theirs & {*range(start + shift, start + shift + len(replacement))}:
-                    lines[start:stop] = replacement
-            if (text := "".join(lines)) != self.texts[path]:
-                found[path] = text
-        return found
+            for path in self.texts.keys() & earlier.texts.keys()
+        }
+        # A name that is new since then stays if it launches the kernel, or if code that stays uses it.
+        wanted, size = essence.users(self.text, kernel), 0
+        while size < (size := len(wanted)):
+            for path, text in self.texts.items():
+                staying = reverts[path].staying(wanted) if path in reverts else essence.statements(text)
+                wanted.update(*(each.uses for each in staying))
+        return {path: text for path, each in reverts.items() if (text := each.text(wanted)) != self.texts[path]}
 
-    def _parts(self, path: str, kernel: str) -> list[essence.Statement]:
+    def _parts(self, path: str, kernel: str) -> list[Statement]:
         if path == self.file:
             return essence.needed(self.text, essence.users(self.text, kernel))
         if path == self.workload:
             return []
-        others = (each for other in self.texts.keys() - {path} for each in essence.statements(self.texts[other]))
-        return essence.needed(self.texts[path], set().union(*(each.uses for each in others)))
+        helpers = tuple(text for other, text in self.texts.items() if other not in (self.file, self.workload))
+        return essence.needed(self.texts[path], _names_used(self.text, helpers, kernel))
+
+
+@functools.lru_cache(maxsize=64)
+def _names_used(text: str, helpers: tuple[str, ...], kernel: str) -> frozenset[str]:
+    """Those that a kernel and its launchers may take from the other files."""
+    names = {kernel}.union(*(each.uses for each in essence.needed(text, essence.users(text, kernel))))
+    names.update(*(essence.users(helper, name) for helper in helpers for name in essence.users(text, kernel)))
+    size = 0
+    while size < (size := len(names)):
+        names.update(*[each.uses for helper in helpers for each in essence.needed(helper, names)])
+    return frozenset(names)
+
+
+class _Revert:
+    """Takes back whole statements: a diff of lines would take new code beside them too."""
+
+    def __init__(self, text: str, earlier: str, mine: list[Statement], theirs: list[Statement]) -> None:
+        self._lines, self._old_lines = (split_lines(each.removesuffix("\n") + "\n") for each in (text, earlier))
+        self._text, self._now, self._old = text, _by_line(text), _by_line(earlier)
+        self._pairs = _counterparts(self._old, self._now)
+        self._theirs = _holding(self._old, theirs)
+        changed = {now for old, now in self._pairs.items() if old in self._theirs and old.essence != now.essence}
+        self._going = changed | (_holding(self._now, mine) - {*self._pairs.values()})
+        self._known = frozenset[str]().union(*(each.binds for each in self._old))
+
+    def staying(self, wanted: set[str]) -> list[Statement]:
+        return [each for each in self._now if each not in self._going or (each.binds - self._known) & wanted]
+
+    def text(self, wanted: set[str]) -> str:
+        going, lines = {*self._now} - {*self.staying(wanted)}, ["", *self._lines]  # so that they count from 1
+        for each in going:
+            first = each.first_line if each in self._pairs.values() else _with_gap(self._lines, each)
+            lines[first : each.last_line + 1] = [""] * (each.last_line + 1 - first)
+        place = self._now[0].first_line - 1 if self._now else len(self._lines)
+        for old in self._old:
+            now = self._pairs.get(old)
+            place = now.last_line if now else place
+            if old in self._theirs and (now is None or now in going or old.binds - now.binds):
+                first = old.first_line if now else _with_gap(self._old_lines, old)
+                lines[place] += "".join(self._old_lines[first - 1 : old.last_line])
+        return self._text if lines[1:] == self._lines and not lines[0] else "".join(lines)
+
+
+def _by_line(text: str) -> list[Statement]:
+    """Statements that share a line count as one."""
+    found: list[Statement] = []
+    for each in essence.statements(text):
+        if found and found[-1].last_line == each.first_line:
+            one = found.pop()
+            binds, uses = one.binds | each.binds, one.uses | each.uses
+            each = Statement(one.first_line, each.last_line, binds, uses, one.essence + each.essence)
+        found.append(each)
+    return found
+
+
+def _holding(statements: list[Statement], parts: list[Statement]) -> set[Statement]:
+    starts = {each.first_line for each in parts}
+    return {each for each in statements if not starts.isdisjoint(range(each.first_line, each.last_line + 1))}
+
+
+def _counterparts(old: list[Statement], now: list[Statement]) -> dict[Statement, Statement]:
+    """The same code, or else another definition of the same name."""
+    pairs, left = {}, list(now)
+    for exact in (True, False):
+        for one in old:
+            alike = (each for each in left if (one.essence == each.essence if exact else one.binds & each.binds))
+            if one not in pairs and (other := next(alike, None)):
+                pairs[one] = other
+                left.remove(other)
+    return pairs
+
+
+def _with_gap(lines: list[str], statement: Statement) -> int:
+    """The first of the blank lines above it."""
+    first = statement.first_line
+    while first > 1 and not lines[first - 2].strip():
+        first -= 1
+    return first
 
 
 def origin(root: Path, path: str) -> Path:
