@@ -22,7 +22,6 @@ def checks(editor):
 
 
 async def hints(editor, text):
-    await editor.lenses()  # so that the server has opened the file before it changes
     editor.save(text)
     await editor.idle()
     await editor.lenses()
@@ -42,6 +41,7 @@ async def test_a_hint_is_shown_restored_and_accepted(project):
         await editor.until(lambda: checks(editor) == 1)
         (message,) = await hints(editor, WRONG + "# Mine.\n")
         assert message.startswith("outputs differ from the previous version when the inputs are (float32[4096], 0.5)")
+        assert "where the previous version has" in message and "float64" not in message
         assert await hints(editor, WRONG + "# Still mine.\n") == [message] and checks(editor) == 2
 
     async with editing(path, path.read_text(), TRUSTED) as editor:
@@ -53,6 +53,37 @@ async def test_a_hint_is_shown_restored_and_accepted(project):
         editor.enter(WRONG)
         await editor.execute(await editor.action("Accept", KERNEL))
         assert await hints(editor, WRONG) == [] and checks(editor) == 0
+
+
+def with_kernel(text, name):
+    return text + "\n\n" + SCALE[SCALE.index("@triton") : SCALE.index("def scale(")].replace("scale_kernel", name)
+
+
+@pytest.mark.asyncio
+async def test_an_early_save_and_a_formatter_lose_no_hint_and_it_is_told_once(project):
+    launch = "    second[(triton.cdiv(n, 128),)](out, out, n, factor, BLOCK=128)\n    return out"
+    good, wrong = (with_kernel(changed(text, "    return out", launch), "second") for text in (SCALE, WRONG))
+    async with editing(path := project.write("k.py", wrong), good, TRUSTED) as editor:
+        editor.enter(wrong)
+        editor.client.text_document_did_save(types.DidSaveTextDocumentParams(types.TextDocumentIdentifier(editor.uri)))
+        await editor.until(lambda: checks(editor))
+        path.write_text(formatted := changed(wrong, "factor + 1", "factor  +  1"))
+        await editor.idle()
+        (message,) = await hints(editor, formatted + "# A comment.\n")
+        assert message.startswith("outputs differ") and checks(editor) == 1
+        await editor.command("accept")
+        assert await hints(editor, formatted) == [] and checks(editor) == 1
+
+
+@pytest.mark.asyncio
+async def test_checks_go_on_after_a_helper_that_did_not_parse_is_mended(project):
+    helper, text = project.write("gain.py", "GAIN = (\n"), "import gain\n" + SCALE
+    async with editing(project.write("k.py", text), text, TRUSTED) as editor:
+        await editor.lenses()
+        Editor(editor.client, helper, "GAIN = (\n", editor.heard).save("GAIN = 1\n")
+        await editor.idle()
+        editor.save("import gain\n" + WRONG)
+        await editor.until(lambda: checks(editor), 10)
 
 
 @pytest.mark.asyncio

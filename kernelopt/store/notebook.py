@@ -52,6 +52,10 @@ class Notebook:
     good: Version | None = None  # what a save is compared with
     format: int = FORMAT
 
+    @property
+    def hints(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == "hint"]
+
     def add(self, entry: Entry) -> None:
         self.remove(entry.kernel, entry.kind, "failure")
         self.entries += (entry,)

@@ -38,6 +38,10 @@ class Version:
     def has_workload(self) -> bool:
         return has_inputs(Module(self.texts[self.workload]))
 
+    def require_parsed(self) -> None:
+        for text in self.texts.values():
+            essence.statements(text)
+
     def with_text(self, text: str) -> "Version":
         return dataclasses.replace(self, texts=self.texts | {self.file: text})
 
@@ -76,6 +80,9 @@ class Version:
                 staying = reverts[path].staying(wanted) if path in reverts else essence.statements(text)
                 wanted.update(*(each.uses for each in staying))
         return {path: text for path, each in reverts.items() if (text := each.text(wanted)) != self.texts[path]}
+
+    def with_kernel_of(self, other: "Version", kernel: str) -> "Version":
+        return dataclasses.replace(self, texts=other.texts | self.texts | self.restored(other, kernel))
 
     def _parts(self, path: str, kernel: str) -> list[Statement]:
         if path == self.file:

@@ -37,15 +37,19 @@ def _open(server: Server, uri: str) -> Document:
 
 
 def adopt_saved(server: Server, document: Document) -> None:
-    """What is on disk becomes the last good version, unless a hint says that it is not good."""
+    """What is on disk becomes the last good version, but for the kernels whose hints say that it is not good."""
     with contextlib.suppress(KernelOptError, OSError):
-        version = take_version(server.request(document, None, unsaved=False), document.root)
+        version = on_disk(server, document)
         document.saved, notebook = version.texts, document.notebook
-        hints = [entry for entry in notebook.entries if entry.kind == "hint"]
-        if not any(hint.version.of_kernel(hint.kernel) == version.of_kernel(hint.kernel) for hint in hints):
-            regions_in(version.text)  # raises if it does not parse
-            notebook.remove(None, "hint")
-            notebook.good = version
+        version.require_parsed()  # or no later save could be compared with it
+        for hint in notebook.hints:
+            if hint.version.of_kernel(hint.kernel) != version.of_kernel(hint.kernel):
+                notebook.remove(hint.kernel, "hint")
+        advance(document, version)
+
+
+def on_disk(server: Server, document: Document) -> Version:
+    return take_version(server.request(document, None, unsaved=False), document.root)
 
 
 def store(server: Server, document: Document) -> None:
@@ -105,12 +109,15 @@ def label(server: Server, document: Document, kernel: str) -> str | None:
     return None
 
 
+def without_hinted(document: Document, saved: Version) -> Version:
+    """With each kernel that has a hint as it last was good."""
+    for hint in document.notebook.hints:
+        saved = saved.with_kernel_of(document.notebook.good or saved, hint.kernel)
+    return saved
+
+
 def advance(document: Document, saved: Version) -> None:
-    """A saved version becomes the last good one, but for the kernels that have a hint."""
-    notebook, texts = document.notebook, dict(saved.texts)
-    for hint in (entry for entry in notebook.entries if entry.kind == "hint"):
-        texts |= dataclasses.replace(saved, texts=texts).restored(notebook.good or saved, hint.kernel)
-    notebook.good = dataclasses.replace(saved, texts=texts)
+    document.notebook.good = without_hinted(document, saved)
 
 
 def watch(server: Server) -> None:

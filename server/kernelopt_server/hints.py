@@ -32,8 +32,8 @@ async def restore(server: Server, document: Document, kernel: str) -> dict[str, 
 
 
 async def accept(server: Server, document: Document, kernel: str) -> dict[str, bool]:
-    hint, _, _ = _require_hint(server, document, kernel)
+    hint, good, _ = _require_hint(server, document, kernel)
     document.notebook.remove(kernel, "hint")
-    documents.advance(document, hint.version)
+    document.notebook.good = good.with_kernel_of(hint.version, kernel)  # the others may have been saved since
     record(server, document)
     return {"accepted": True}

@@ -47,10 +47,17 @@ async def run_job(server: Server, uri: str, title: str, work: Callable[[Control]
 
 
 def stop_jobs(server: Server, uri: str | None = None, title: str = "") -> None:
+    for control in _jobs(server, uri, title):
+        control.abort.set()
+
+
+def is_running(server: Server, uri: str, title: str = "") -> bool:
+    return any(not control.abort.is_set() for control in _jobs(server, uri, title))
+
+
+def _jobs(server: Server, uri: str | None, title: str) -> list[Control]:
     """Those of a document, or all, whose title starts so."""
-    for (owner, name), control in list(server.running.items()):
-        if uri in (None, owner) and name.startswith(title):
-            control.abort.set()
+    return [each for (owner, name), each in server.running.items() if uri in (None, owner) and name.startswith(title)]
 
 
 def note_gpu(server: Server, machine: Machine) -> None:

@@ -27,6 +27,8 @@ def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
     with contextlib.suppress(KernelOptError):
         server.opened[path_of(params.text_document.uri)] = params.text_document.uri
     did_change(server, params)
+    if document := server.documents.get(params.text_document.uri):
+        saving.note_opening(server, document)
 
 
 def did_change(server: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
@@ -52,11 +54,9 @@ def shut_down(server: Server, *_: object) -> None:
 
 
 def _files_changed(server: Server) -> None:
-    """What another program wrote is not run unasked, and the next save is compared with it."""
     for document in server.documents.values():
         if any(read_saved(origin(document.root, path)) != text for path, text in document.saved.items()):
-            stop_jobs(server, document.uri, saving.TITLE)
-            documents.adopt_saved(server, document)
+            saving.notice_outside_change(server, document)
     _refresh_all(server)
 
 

@@ -13,9 +13,9 @@ from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.store.notebook import Entry, Note, Severity
 from kernelopt.targets.load import regions_in
-from kernelopt.targets.version import Version, origin, take_version
+from kernelopt.targets.version import Version, origin, relative
 from kernelopt_server import documents
-from kernelopt_server.jobs import run_job, stop_jobs
+from kernelopt_server.jobs import is_running, run_job, stop_jobs
 from kernelopt_server.refresh import record
 from kernelopt_server.state import Document, Server, path_of
 
@@ -31,28 +31,60 @@ async def did_save(server: Server, params: types.DidSaveTextDocumentParams) -> N
             files = {document.path, *(origin(document.root, path) for path in document.saved)}
             if path_of(params.text_document.uri) in files:
                 # At once, so that the watcher does not take this for a change from outside.
-                version = take_version(server.request(document, None, unsaved=False), document.root)
+                version = documents.on_disk(server, document)
                 document.saved = version.texts
+                if params.text_document.uri == document.uri:
+                    _mind_early_save(document)
                 checks.append(_check(server, document, version))
     await asyncio.gather(*checks)
+
+
+def note_opening(server: Server, document: Document) -> None:
+    with contextlib.suppress(OSError):
+        text, seen = server.read(document.path), document.saved.get(relative(document.root, document.path))
+        if text == document.parsed and text != seen:
+            document.opened_as = text, document.path.stat().st_mtime_ns
+
+
+def _mind_early_save(document: Document) -> None:
+    """A save that was written before we first read the file is compared with the text that was opened."""
+    opened_as, document.opened_as = document.opened_as, None
+    if opened_as and document.notebook.good and opened_as[1] == document.path.stat().st_mtime_ns:
+        document.notebook.good = document.notebook.good.with_text(opened_as[0])
+
+
+def notice_outside_change(server: Server, document: Document) -> None:
+    """What another program wrote is not run unasked, and the next save is compared with it."""
+    with contextlib.suppress(KernelOptError, OSError):
+        now = documents.on_disk(server, document)
+        before = dataclasses.replace(now, texts=document.saved)
+        names = [region.name for region in regions_in(now.text)]
+        if names and all(before.of_kernel(name) == now.of_kernel(name) for name in names):
+            document.saved = now.texts  # as after a formatter, which must not end the check of the save before it
+            return
+    stop_jobs(server, document.uri, TITLE)
+    documents.adopt_saved(server, document)
 
 
 async def _check(server: Server, document: Document, saved: Version) -> None:
     notebook, good = document.notebook, document.notebook.good or saved
     try:
-        changed = _changed_kernels(good, saved)
-        essences = {kernel: saved.of_kernel(kernel) for kernel in changed}
-    except KernelOptError:  # it does not parse, which other tools report
+        saved.require_parsed()
+    except KernelOptError as error:  # which other tools show
+        server.log(f"{document.path.name} is not checked: in it or in an import, {error}")
         return
-    if essences == document.checking and any(uri == document.uri and TITLE in title for uri, title in server.running):
+    changed = _changed_kernels(good, saved)
+    essences = {kernel: saved.of_run(kernel) for kernel in changed}
+    if essences == document.checking and is_running(server, document.uri, TITLE):
         return
     stop_jobs(server, document.uri, TITLE)
     document.checking = essences
-    for hint in [entry for entry in notebook.entries if entry.kind == "hint"]:
-        if essences.get(hint.kernel) == hint.version.of_kernel(hint.kernel):
-            changed.remove(hint.kernel)
-        else:
+    for hint in notebook.hints:
+        if hint.kernel not in changed or saved.of_kernel(hint.kernel) != hint.version.of_kernel(hint.kernel):
             notebook.remove(hint.kernel, "hint")
+    # A hint speaks for the other kernels of its launcher too.
+    hinted = {hint.kernel for hint in notebook.hints}
+    changed = [name for name in _changed_kernels(good, documents.without_hinted(document, saved)) if name not in hinted]
     if changed and server.options.get("trusted") is True and server.options.get("check_on_save") is not False:
         try:
             work = functools.partial(_compare, good, saved, changed, server.settings(document.root))
@@ -81,15 +113,14 @@ def _compare(
 ) -> dict[str, Regression]:
     """Kernels that one launcher serves all change with it, and what is found is told once."""
     found: dict[str, Regression] = {}
-    seen: list[Version] = []
+    seen = [dataclasses.replace(saved, texts=good.texts | saved.texts)]  # as when nothing goes back
     for kernel in sorted(kernels, key=lambda name: good.of_definition(name) == saved.of_definition(name)):
         # Only this kernel goes back, so both sides have today's inputs and another's fault is not laid at its door.
-        before = dataclasses.replace(saved, texts=good.texts | saved.texts | saved.restored(good, kernel))
-        if before not in seen:
-            seen.append(before)
+        if (before := saved.with_kernel_of(good, kernel)) not in seen:
             try:
                 if regression := find_regression(before, saved, kernel, settings, control):
                     found[kernel] = regression
+                seen.append(before)
             except Aborted:
                 raise
             except KernelOptError as error:

@@ -33,6 +33,7 @@ class Document:
     regions: tuple[Region, ...] = ()  # of `parsed`
     parsed: str = ""  # the last text that had no syntax error
     saved: dict[str, str] = field(default_factory=dict)  # it and its imports, as last seen on disk
+    opened_as: tuple[str, int] | None = None  # a first text that was not the file's, and the file's time then
     checking: dict[str, Essence] = field(default_factory=dict)  # the kernels of the last check on save
     published: list[types.Diagnostic] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
