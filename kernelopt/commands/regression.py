@@ -1,6 +1,7 @@
 """Compares a kernel with its last good version, as an editor does on save."""
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -72,6 +73,7 @@ def _compare(edited: Edited, worker: Worker, control: Control) -> Regression | N
 
 
 def _own_words(detail: str) -> str:
+    detail = re.sub(r" and the baseline in float64 has \S+", "", detail)  # the same value again, but for rounding
     return detail.replace(" of the candidate:", ":").replace("the baseline", "the previous version")
 
 
