@@ -3,13 +3,22 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
+from benchmarks.gates.races import KERNEL
 from benchmarks.lsp_client import editing
 from support import KERNELOPT, changed, example
 
 pytestmark = pytest.mark.gpu
+TRAINING = """
+import torch
+x = torch.randn(8192, 8192, device="cuda")
+print((x @ x).sum().item(), flush=True)
+while True:
+    (x @ x).sum().item()
+"""
 
 
 @pytest.mark.asyncio
@@ -47,3 +56,22 @@ def test_ctrl_c_applies_the_best_so_far(project):
         result = json.loads(process.stdout.read())
     assert (result["outcome"], result["reason"], result["applied"]) == ("optimized", "the search was interrupted", True)
     assert path.read_text() != example("column_sum")
+
+
+@pytest.mark.asyncio
+async def test_a_save_is_checked_without_a_gpu_that_is_busy(project):
+    good, slower = (KERNEL.format(percent=percent, power=24) for percent in (100, 200))
+    with subprocess.Popen([sys.executable, "-c", TRAINING], stdout=subprocess.PIPE) as training:
+        try:
+            training.stdout.readline()
+            async with editing(project.write("double.py", good), good, {"trusted": True, "diff_view": True}) as editor:
+                await editor.idle()
+                editor.save(slower)
+                await editor.idle()
+                assert any("the GPU is busy" in each.message for each in editor.client.log_messages)
+                assert not editor.diagnostics
+                editor.save(changed(good, "* 2", "* 3"))
+                await editor.until(lambda: editor.diagnostics)
+                assert editor.diagnostics[0].message.startswith("outputs differ")
+        finally:
+            training.kill()
