@@ -48,6 +48,12 @@ async def test_a_winner_follows_edits_elsewhere_survives_a_restart_and_is_withdr
     async with editing(path, text, {"diff_view": True}) as editor:
         search = asyncio.ensure_future(editor.execute((await editor.lenses())[0]))
         await editor.until(lambda: editor.client.progress_reports)
+        editor.client.text_document_did_close(
+            types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(editor.uri))
+        )
+        editor.client.text_document_did_open(
+            types.DidOpenTextDocumentParams(types.TextDocumentItem(editor.uri, "python", editor.version, text))
+        )
         editor.enter(text := f"# typed during the search\r\n{text}")
         result = await search
         assert (result["outcome"], result["speedup"]) == ("unmeasured", None)
@@ -111,6 +117,9 @@ async def test_a_profile_is_withdrawn_when_a_helper_changes_outside_the_editor(p
         assert not await after(lambda: helper.parent.rename(project.root / "gone"))
         assert await after(lambda: project.write("lib/sizes.py", "BLOCK = 128\n"))
         assert not await after(lambda: helper.write_text("BLOCK = 256\n"))
+        real = project.write("far/away/sizes.py", "BLOCK = 128\n")
+        assert await after(lambda: (helper.unlink(), helper.symlink_to(real)))
+        assert not await after(lambda: real.write_text("BLOCK = 256\n"))
 
 
 async def test_unsaved_text_is_verified_against_the_last_commit(project):

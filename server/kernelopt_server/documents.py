@@ -129,4 +129,4 @@ def watch(server: Server) -> None:
         for path in texts
     }
     if server.watcher:
-        server.watcher.watch(files)
+        server.watcher.watch({*files, *(file.resolve() for file in files)})

@@ -21,13 +21,13 @@ async def show_change(server: Server, document: Document, kernel: str) -> dict[s
     hint, good, now = _require_hint(server, document, kernel)
     path = min(now.restored(good, kernel), key=lambda path: (path != now.file, path), default=now.file)
     diff = Diff("previous", kernel, f"{kernel} since its last good version", good.texts[path], (hint.notes[0].message,))
-    await show_diff(server, document.root, origin(document.root, path), diff)
+    await show_diff(server, document.root, origin(document.root, path).resolve(), diff)
     return {"file": path}
 
 
 async def restore(server: Server, document: Document, kernel: str) -> dict[str, bool]:
     _, good, now = _require_hint(server, document, kernel)
-    texts = {origin(document.root, path): text for path, text in now.restored(good, kernel).items()}
+    texts = {origin(document.root, path).resolve(): text for path, text in now.restored(good, kernel).items()}
     return await apply_texts(server, f"Restore {kernel}", texts)
 
 

@@ -9,7 +9,7 @@ from lsprotocol import types
 from kernelopt.errors import KernelOptError
 from kernelopt.targets.version import origin
 from kernelopt_server import documents, saving
-from kernelopt_server.jobs import stop_jobs
+from kernelopt_server.jobs import is_running, stop_jobs
 from kernelopt_server.refresh import publish, refresh
 from kernelopt_server.state import Server, path_of, read_saved
 from kernelopt_server.watching import Watcher
@@ -24,8 +24,6 @@ def initialize(server: Server, params: types.InitializeParams) -> None:
 
 
 def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
-    with contextlib.suppress(KernelOptError):
-        server.opened[path_of(params.text_document.uri)] = params.text_document.uri
     did_change(server, params)
     if document := server.documents.get(params.text_document.uri):
         saving.note_opening(server, document)
@@ -33,18 +31,26 @@ def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
 
 def did_change(server: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
     """A change to any file may outdate a result in another."""
+    _note_open(server, params.text_document.uri)
     if params.text_document.uri not in server.documents:
         documents.find_document(server, params.text_document.uri)
     server.pending = server.pending or asyncio.get_running_loop().call_later(TYPING_S, _refresh_all, server)
 
 
 def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
+    """Its jobs go on: VS Code closes a previewed file at a click on another."""
     uri = params.text_document.uri
     server.opened = {path: each for path, each in server.opened.items() if each != uri}
-    stop_jobs(server, uri)
-    if (document := server.documents.pop(uri, None)) and document.published:
+    for other in server.workspace.text_documents.keys() - {*server.opened.values()}:  # the same file, through a link
+        _note_open(server, other)
+    if not is_running(server, uri) and (document := server.documents.pop(uri, None)) and document.published:
         publish(server, document, [])
     _refresh_all(server)
+
+
+def _note_open(server: Server, uri: str) -> None:
+    with contextlib.suppress(KernelOptError):
+        server.opened[path_of(uri)] = uri
 
 
 def shut_down(server: Server, *_: object) -> None:

@@ -28,7 +28,7 @@ async def did_save(server: Server, params: types.DidSaveTextDocumentParams) -> N
     checks = []
     for document in server.documents.values():
         with contextlib.suppress(KernelOptError, OSError):
-            files = {document.path, *(origin(document.root, path) for path in document.saved)}
+            files = {document.path, *(origin(document.root, path).resolve() for path in document.saved)}
             if path_of(params.text_document.uri) in files:
                 # At once, so that the watcher does not take this for a change from outside.
                 version = documents.on_disk(server, document)

@@ -59,7 +59,8 @@ class Server(LanguageServer):
 
     def read(self, path: Path) -> str:
         """As the user sees the file."""
-        return normalized(self.text(self.opened[path])) if path in self.opened else read_saved(path)
+        uri = self.opened.get(path) or self.opened.get(path.resolve())
+        return normalized(self.text(uri)) if uri else read_saved(path)
 
     def unsaved(self) -> dict[Path, bytes]:
         """Each open document whose text is not its file's, as that file would be saved."""
