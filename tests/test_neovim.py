@@ -61,7 +61,7 @@ def test_a_winner_is_applied_by_a_code_action_and_undone_in_one_step(project):
 assert(vim.lsp.get_clients()[1]:supports_method("codeAction/resolve"), "Apply gets its edit when it is resolved")
 local before = text()
 act("Optimize kernel")
-eventually("there is a result", function() return diagnostic("gate 4") end)
+eventually("there is a result", function() return diagnostic("unmeasured suggestion") end)
 act("Apply unmeasured suggestion")
 eventually("it is applied", function() return text() ~= before end)
 seen.applied = text()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -57,13 +58,14 @@ async def test_a_winner_follows_edits_elsewhere_survives_a_restart_and_is_withdr
         editor.enter(text := f"# typed during the search\r\n{text}")
         result = await search
         assert (result["outcome"], result["speedup"]) == ("unmeasured", None)
-        assert [d.code for d in editor.diagnostics] == ["unmeasured", "static", "correctness", "model", "performance"]
-        assert editor.diagnostics[2].message.startswith("Gate 2, correctness: passed.")
+        assert [d.code for d in editor.diagnostics] == ["unmeasured"]
+        assert "\nGate 2, correctness: passed." in editor.diagnostics[0].message
         assert editor.diagnostics[0].range == types.Range(types.Position(7, 4), types.Position(7, 16))
         (reports,) = editor.client.progress_reports.values()
         assert "gate 2: correctness" in [report.message for report in reports]
         (diff,) = editor.of_kind("showDiff")
-        assert diff.title.startswith("unmeasured suggestion") and len(diff.summary) == 4
+        assert diff.title.startswith("unmeasured suggestion")
+        assert [gate.status for gate in diff.gates] == ["passed", "passed", "passed", "skipped"]
         assert diff.text.startswith("# typed during") and "BLOCK=128)" not in diff.text
         assert editor.of_kind("status")[-1].gpu == "" and editor.of_kind("refresh")
         assert "loads 32 bits at a time" in (await editor.hover(KERNEL)).contents.value
@@ -84,7 +86,8 @@ async def test_a_winner_follows_edits_elsewhere_survives_a_restart_and_is_withdr
     async with editing(path, text, resolves=False) as editor:
         assert (await titles(editor))[3:] == ["10 registers, no spills, not timed", "Review unmeasured suggestion"]
         await editor.execute((await editor.lenses())[-1])
-        assert "\n-    _ = '🚀'" in Path(to_fs_path(editor.client.shown_documents[0].uri)).read_text()
+        patch = Path(to_fs_path(editor.client.shown_documents[0].uri)).read_text()
+        assert "\n-    _ = '🚀'" in patch and "\n# Gate 4, performance: skipped." in patch
         assert len(await editor.apply(await editor.action("Apply", KERNEL))) == 1
         applied = editor.text
         assert "BLOCK=128)" not in applied and applied.count("\n") == applied.count("\r\n")
@@ -129,7 +132,13 @@ async def test_unsaved_text_is_verified_against_the_last_commit(project):
         (found,) = editor.diagnostics
         assert (found.range.start, found.severity) == (editor.place("x = tl.load"), types.DiagnosticSeverity.Error)
         assert "a load out of bounds" in found.message and "Repeat: kernelopt verify" in found.message
-        assert (await titles(editor))[3:] == ["rejected against the last commit"]
+        assert re.fullmatch("rejected against commit [0-9a-f]{7}", (await titles(editor))[3])
+        await editor.execute(await editor.action("Dismiss", KERNEL))
+        assert editor.diagnostics == [] and await titles(editor) == COMMANDS
+
+        editor.enter(changed(SCALE, "x * factor", "x * nonesuch"))
+        assert "nonesuch" in (await editor.command("profile"))["error"]
+        assert [each.range.start for each in editor.diagnostics] == [editor.place("tl.store")]
 
 
 async def test_a_missing_workload_is_a_diagnostic_with_a_fix(project):

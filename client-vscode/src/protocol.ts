@@ -7,11 +7,18 @@ export interface Target {
   readonly name: string;
 }
 
+export interface Gate {
+  readonly name: string;
+  readonly status: "passed" | "failed" | "skipped";
+  readonly detail: string;
+}
+
 export interface Diff extends Target {
   /** A result is compared to the document; the document is compared to a previous version. */
   readonly kind: "result" | "previous";
   readonly title: string;
   readonly text: string;
+  readonly gates?: readonly Gate[] | null;
   readonly summary?: readonly string[] | null;
 }
 

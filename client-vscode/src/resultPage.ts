@@ -1,10 +1,12 @@
 /** The HTML of the result view. It has no scripts. */
 
 import { escapeHtml } from "./plainText";
+import type { Diff, Gate } from "./protocol";
 
-const GATE = /^(Gate \d, \w+): (passed|failed|skipped)\. (.*)$/s;
+type Result = Pick<Diff, "title" | "gates" | "summary">;
 
-export function resultPage(title: string, summary: readonly string[], style: string, origin: string): string {
+export function resultPage({ title, gates, summary }: Result, style: string, origin: string): string {
+  const rows = [...(gates ?? []).map(gateRow), ...(summary ?? []).map(noteRow)];
   return `<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -18,15 +20,16 @@ export function resultPage(title: string, summary: readonly string[], style: str
     <a class="button secondary" role="button" href="command:kernelopt.discardResult">Discard</a>
     <h1>${escapeHtml(title)}</h1>
   </header>
-  <table>${summary.map(row).join("")}</table>
+  <table>${rows.join("")}</table>
 </body>
 </html>`;
 }
 
-function row(line: string): string {
-  const [, gate, status, detail] = GATE.exec(line) ?? [];
-  if (gate === undefined || status === undefined || detail === undefined) {
-    return `<tr><td colspan="3">${escapeHtml(line)}</td></tr>`;
-  }
-  return `<tr><th scope="row">${gate}</th><td class="${status}">${status}</td><td>${escapeHtml(detail)}</td></tr>`;
+function gateRow(gate: Gate, index: number): string {
+  const [name, status, detail] = [gate.name, gate.status, gate.detail].map(escapeHtml);
+  return `<tr><th scope="row">Gate ${index + 1}, ${name}</th><td class="${status}">${status}</td><td>${detail}</td></tr>`;
+}
+
+function noteRow(line: string): string {
+  return `<tr><td colspan="3">${escapeHtml(line)}</td></tr>`;
 }

@@ -51,7 +51,7 @@ export class ResultView implements vscode.WebviewViewProvider {
     if (this.view && this.result) {
       const { webview } = this.view;
       const style = webview.asWebviewUri(vscode.Uri.joinPath(this.media, "result.css")).toString();
-      webview.html = resultPage(this.result.title, this.result.summary ?? [], style, webview.cspSource);
+      webview.html = resultPage(this.result, style, webview.cspSource);
     }
   }
 }

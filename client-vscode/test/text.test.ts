@@ -37,7 +37,8 @@ describe("quoted text stays text", () => {
   });
   it("in the status bar", () => assert.equal(withoutIcons("$(check) a"), "\\$(check) a"));
   it("in the result view", () => {
-    const page = resultPage("<i>title", ["Gate 1, static: passed. <i>detail", "<i>note"], "style.css", "'self'");
+    const gates = [{ name: "static", status: "passed", detail: "<i>detail" }] as const;
+    const page = resultPage({ title: "<i>title", gates, summary: ["<i>note"] }, "style.css", "'self'");
     assert.doesNotMatch(page, /<i>/);
     assert.equal(page.match(/&#60;i&#62;/g)?.length, 3);
   });

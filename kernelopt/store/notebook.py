@@ -25,12 +25,20 @@ class Note:
 
 
 @dataclass(frozen=True)
+class GateRow:
+    name: str
+    status: str
+    detail: str
+
+
+@dataclass(frozen=True)
 class Winner:
     run: str
     text: str  # of the whole file
     title: str
-    summary: tuple[str, ...]
+    summary: tuple[str, ...]  # what there is to say besides the gates
     label: str  # for when it has been applied
+    gates: tuple[GateRow, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,11 @@ class Entry:
     label: str | None = None
     description: str | None = None
     winner: Winner | None = None
+
+    @property
+    def is_report(self) -> bool:
+        """It has diagnostics, and leaves the user nothing to decide."""
+        return bool(self.notes) and self.kind != "hint" and self.winner is None
 
 
 @dataclass

@@ -63,6 +63,8 @@ def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator
         yield action if _resolves_edits(server) else resolve(server, action)
         yield _running("review", "Review the result", FIX, document, region)
         yield _running("discard", "Discard the result", FIX, document, region)
+    if any(entry.is_report for entry in documents.current(server, document, kernel)):
+        yield _running("dismiss", "Dismiss KernelOPT's report", FIX, document, region)
     if not server.options.get("workload") and (template := workload_template(text, kernel)):
         edit = workspace_edit(server, {document.path: text.removesuffix("\n") + "\n" + template})
         yield types.CodeAction("Add a get_inputs() to fill in", kind=FIX, edit=edit)

@@ -19,6 +19,7 @@ ON_A_KERNEL: dict[str, Callable[[Server, Document, str], Awaitable[Any]]] = {
     "review": winners.review,
     "apply": winners.apply,
     "discard": winners.discard,
+    "dismiss": winners.dismiss,
     "showChange": hints.show_change,
     "restore": hints.restore,
     "accept": hints.accept,

@@ -9,9 +9,11 @@ from typing import Literal
 from lsprotocol import types
 
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.codec import encode
 from kernelopt.source.encoding import changed_spans, split_lines, with_line_ends_of
-from kernelopt.store.notebook import save_beside
+from kernelopt.store.notebook import GateRow, save_beside
 from kernelopt.targets.version import relative
+from kernelopt_server.entries import gate_line
 from kernelopt_server.state import Server
 
 
@@ -22,6 +24,7 @@ class Diff:
     title: str
     text: str
     summary: tuple[str, ...]
+    gates: tuple[GateRow, ...] = ()
 
 
 def workspace_edit(server: Server, texts: Mapping[Path, str]) -> types.WorkspaceEdit:
@@ -64,11 +67,12 @@ async def apply_texts(server: Server, label: str, texts: Mapping[Path, str]) -> 
 async def show_diff(server: Server, root: Path, file: Path, diff: Diff) -> None:
     """An editor with no diff view of ours gets a patch to read."""
     if server.options.get("diff_view"):
-        server.notify("showDiff", uri=server.opened.get(file, file.as_uri()), **vars(diff))
+        server.notify("showDiff", uri=server.opened.get(file, file.as_uri()), **encode(diff))
         return
     name, sides = relative(root, file), [split_lines(server.read(file)), split_lines(diff.text)]
     old, new = sides if diff.kind == "result" else reversed(sides)
-    heading = [f"# {line}\n" for each in (diff.title, *diff.summary) for line in each.splitlines()]
+    gates = (gate_line(number, gate) for number, gate in enumerate(diff.gates, 1))
+    heading = [f"# {line}\n" for each in (diff.title, *gates, *diff.summary) for line in each.splitlines()]
     patch = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
     path = save_beside(root, name, ".diff", "".join([*heading, *patch]))
     window = server.client_capabilities.window

@@ -14,7 +14,6 @@ from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
-from kernelopt.store.notebook import Entry, Note
 from kernelopt.targets.base import Request
 from kernelopt.targets.version import Version, take_version
 from kernelopt_server import documents, entries, winners
@@ -67,6 +66,6 @@ async def _run(
         found = await run_job(server, document.uri, f"{verb} {kernel}", functools.partial(command, request, settings))
     except KernelOptError as error:
         if not isinstance(error, Aborted):
-            record(server, document, Entry("failure", kernel, version, (Note("not-run", str(error), "warning"),)))
+            record(server, document, entries.of_failure(kernel, version, str(error)))
         raise
     return version, found

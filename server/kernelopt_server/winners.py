@@ -1,4 +1,4 @@
-"""What the user does with a search's winner: review, apply or discard it."""
+"""What the user does with a search's winner: review, apply or discard it. Other results can be dismissed."""
 
 from kernelopt.errors import KernelOptError
 from kernelopt.store.notebook import Winner
@@ -18,7 +18,8 @@ def require_winner(server: Server, document: Document, kernel: str) -> tuple[Win
 
 async def review(server: Server, document: Document, kernel: str) -> dict[str, str]:
     winner, text = require_winner(server, document, kernel)
-    await show_diff(server, document.root, document.path, Diff("result", kernel, winner.title, text, winner.summary))
+    diff = Diff("result", kernel, winner.title, text, winner.summary, winner.gates)
+    await show_diff(server, document.root, document.path, diff)
     return {"run": winner.run}
 
 
@@ -31,3 +32,10 @@ async def discard(server: Server, document: Document, kernel: str) -> dict[str, 
     document.notebook.remove(kernel, "result")
     record(server, document)
     return {"discarded": True}
+
+
+async def dismiss(server: Server, document: Document, kernel: str) -> dict[str, bool]:
+    notebook = document.notebook
+    notebook.entries = tuple(each for each in notebook.entries if each.kernel != kernel or not each.is_report)
+    record(server, document)
+    return {"dismissed": True}
