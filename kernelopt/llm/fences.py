@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-OPENING = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[ \t]*+([\w+#-]*+)([^`]*+)")
-# A fence that is indented this much further is content, such as an example in a docstring.
-CONTENT_INDENT = 4
+# Tildes only at the start of a line, and not those with which a traceback underlines.
+FENCE = re.compile(r"`{3,}+|^[ \t]*+~{3,}+(?!\^)")
+LANGUAGE = re.compile(r"[ \t]*+([\w+#-]*+)(.*)")
 
 
 @dataclass(frozen=True)
@@ -19,29 +19,24 @@ def blocks(text: str) -> list[Block]:
     found = []
     lines = iter(text.replace("\r\n", "\n").split("\n"))
     for line in lines:
-        if opening := _opening(line):
-            margin = min(opening.start(), _indent(line) + CONTENT_INDENT) if _indent(line) else 0
-            found.append(Block(opening[2].lower(), "\n".join(_content(lines, opening[1], margin))))
+        fences = list(FENCE.finditer(line))
+        # Fences in pairs are inline code, and one in the middle of a sentence is only talked about.
+        if len(fences) % 2 and (label := LANGUAGE.match(line, fences[-1].end())):
+            after_prose = line[: fences[-1].start()].strip()
+            if not (after_prose and label[2].strip()):
+                content = _content(lines, fences[-1][0].strip(), _indent(line))
+                found.append(Block(label[1].lower(), "\n".join(content)))
     return found
 
 
-def _opening(line: str) -> re.Match[str] | None:
-    opening = OPENING.search(line)
-    if opening is None or opening.end() < len(line):
-        return None
-    after_prose = bool(line[: opening.start()].strip())
-    # Python's tracebacks underline with tildes.
-    underline = opening[1].startswith("~") and (after_prose or "^" in opening[3])
-    return None if underline or (after_prose and opening[3].strip()) else opening
-
-
 def _content(lines: Iterator[str], fence: str, margin: int) -> Iterator[str]:
+    in_docstring = False
     for line in lines:
-        stripped = line.rstrip()
-        before = stripped.rstrip(fence[0])
-        if stripped.endswith(fence) and not before.strip() and _indent(line) < margin + CONTENT_INDENT:
-            return
-        if stripped.endswith(fence) and before.strip() and fence[0] == "`" and not {"`", "#"} & set(before):
+        in_docstring ^= line.count('"""') % 2 == 1
+        before = line.rstrip().rstrip(fence[0])
+        # A docstring may hold an example, and a comment inline code or a rule of tildes.
+        quoted = (in_docstring and _indent(line) > margin) or "#" in before or fence in before
+        if line.rstrip().endswith(fence) and not quoted:
             yield before
             return
         yield line

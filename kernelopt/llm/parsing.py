@@ -33,9 +33,8 @@ def json_object(text: str) -> dict[str, Any] | None:
     fenced = blocks(text)
     values = list(_values(text))
     # A dictionary in a block of code is an illustration, unless there is nothing else.
-    in_code = sum(1 for block in fenced if _is_code(block) for _ in _values(block.text))
-    if not values or 0 < in_code < len(values):
-        values = [value for block in fenced if _may_be_json(block) for value in _values(block.text)] or values
+    in_code = {repr(value) for block in fenced if not _may_be_json(block) for value in _values(block.text)}
+    values = [value for value in values if repr(value) not in in_code] or values
     if not values:
         wholes = [text, *(block.text for block in fenced if _may_be_json(block))]
         values = [value for whole in wholes if (value := _whole(whole.strip())) is not None]
@@ -63,10 +62,6 @@ def python_code(text: str) -> str | None:
 
 def _may_be_json(block: Block) -> bool:
     return not block.language or block.language.startswith("json")
-
-
-def _is_code(block: Block) -> bool:
-    return not _may_be_json(block)
 
 
 def _values(text: str) -> Iterator[dict[str, Any] | list[Any]]:
