@@ -40,8 +40,8 @@ def read(question: Question, status: int, response: object, secrets: Secrets) ->
 def quoted(words: str, secrets: Secrets) -> str:
     """An endpoint's words as one short line. Keys go first, since half of one would not be recognized."""
     line = " ".join(secrets.hide_in_message(words).split())
-    line = "".join(character for character in line[: LONGEST_DETAIL + 1] if character.isprintable())
-    return line if len(line) <= LONGEST_DETAIL else line[:LONGEST_DETAIL] + "..."
+    shown = "".join(filter(str.isprintable, line[:LONGEST_DETAIL]))
+    return shown + "..." if len(line) > LONGEST_DETAIL else shown
 
 
 def _completion(question: Question, response: dict[str, Any], secrets: Secrets) -> Reply:

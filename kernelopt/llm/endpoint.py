@@ -175,7 +175,8 @@ class Endpoint:
             await response.aread()
         if fault := fault_in(response.status_code, _decoded(response)):
             response.status_code = fault.status
-            if not fault.passing or fault.named or self._failure:
+            objects = fault.named & json.loads(response.request.content).keys()
+            if not fault.passing or objects or self._failure:
                 response.headers["x-should-retry"] = "false"
 
     def _hide_secrets(self, record: logging.LogRecord) -> bool:

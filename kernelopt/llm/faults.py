@@ -64,6 +64,7 @@ BY_STATUS: dict[int, Cause] = {
 }
 # Some servers quote the whole request after the reason, and a prompt may contain any of the wordings above.
 TELLING_CHARACTERS = 1000
+PAGE = "an HTML page"
 
 
 @dataclass(frozen=True)
@@ -80,21 +81,17 @@ class Fault:
 
 def fault_in(status: int, body: object) -> Fault | None:
     """None for a completion. `body` is decoded JSON, or the text where it is not JSON."""
+    error = _error(body)
     if 200 <= status < 300:
-        choice = first_choice(body)
-        error = mapping(body).get("error") or choice.get("error")
-        if not error and choice.get("finish_reason") == "error":
-            error = "the model stopped with an error"
         if not error:
             complete = isinstance(mapping(body).get("choices"), list)
             return None if complete else Fault("address", status, _words(body))
         status = _implied_status(error)
-    else:
-        error = _error(body)
+    error = error or body
     words = _words(error)
     labels = [mapping(error).get(name) for name in ("code", "type", "param", "innererror")]
     evidence = " ".join([*(str(label) for label in labels if label), words])[:TELLING_CHARACTERS]
-    cause = _cause(status, evidence, page=words == "an HTML page")
+    cause = _cause(status, evidence, page=words == PAGE)
     may_object = cause == "failed" or (cause in ("outage", "address") and status in (500, 501))
     named = frozenset(name for name, wording in OPTIONS.items() if may_object and wording.search(evidence))
     return Fault(cause, status, words, named)
@@ -130,7 +127,9 @@ def _cause(status: int, evidence: str, page: bool) -> Cause:
 def _error(body: object) -> object:
     if isinstance(body, list) and len(body) == 1:
         body = body[0]
-    return mapping(body).get("error") or body
+    choice = first_choice(body)
+    unexplained = "the model stopped with an error" if choice.get("finish_reason") == "error" else None
+    return mapping(body).get("error") or choice.get("error") or unexplained
 
 
 def _implied_status(error: object) -> int:
@@ -146,7 +145,7 @@ def _implied_status(error: object) -> int:
 
 def _words(error: object) -> str:
     if isinstance(error, str):
-        return "an HTML page" if error.lstrip().startswith("<") else error
+        return PAGE if error.lstrip().startswith("<") else error
     fields = mapping(error)
     message = fields.get("message") or fields.get("detail") or error
     # OpenRouter says "Provider returned error", and keeps the reason here.
