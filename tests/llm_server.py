@@ -8,11 +8,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 PROMPT_TOKENS, COMPLETION_TOKENS = 100, 20
-POLL_S = 0.01
+POLL_S = 0.005
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,14 @@ def in_turn(*responses: Scripted) -> Callable[[dict[str, Any]], Scripted]:
     return lambda _: next(remaining, responses[-1])
 
 
-class Server(ThreadingHTTPServer):
+class Server(ThreadingTCPServer):
+    daemon_threads = True
     request_queue_size = 64
 
     def __init__(self, respond: Callable[[dict[str, Any]], Scripted]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.respond = respond
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/v1"
         self.requests: list[dict[str, Any]] = []
         self.paths: list[str] = []
         self.authorizations: list[str | None] = []
