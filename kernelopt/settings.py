@@ -7,23 +7,36 @@ import secrets
 import sys
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.records import Terms
+from kernelopt.jobs.records import Subject, Terms
 
 # A repository must not be able to choose what code runs, or to make the gates easier to pass.
 PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
 SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
+BUDGET_S, AGENTS_BUDGET_S = 60.0, 1800.0
+TOKEN_BUDGET = 500_000
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far the agents search."""
+
+    iterations: int = 5
+    plans: int = 4  # an iteration
+    attempts: int = 4  # a plan
+    beam: int = 4
+    prompt_tokens: int = 8000  # in one request
 
 
 @dataclass(frozen=True)
 class Settings:
     root: Path
-    budget: float = 60.0
+    budget: float | None = None
     timeout: float = 120.0
     arch: int = 90
     python: str = sys.executable
@@ -33,13 +46,37 @@ class Settings:
     replace_library_calls: bool = False
     memory_gb: float | None = None
     test_command: str | None = None
+    llm: str | None = None
+    llm_url: str | None = None  # None for OPENAI_BASE_URL
+    llm_timeout: float = 300.0
+    llm_batch: bool = False
+    token_budget: int | None = None
+    effort: Effort = Effort()
+
+    def seconds(self, with_model: bool) -> float:
+        return self.budget or (AGENTS_BUDGET_S if with_model else BUDGET_S)
+
+    def of_run(self, subject: Subject) -> "Settings":
+        """With what a run's verdicts depend on as it was when the run began."""
+        terms = subject.terms
+        return replace(
+            self,
+            timeout=subject.timeout_s,
+            arch=subject.arch,
+            seed=subject.seed,
+            memory_gb=subject.memory_gb,
+            assume=terms.assume,
+            lower_precision=terms.lower_precision,
+            replace_library_calls=terms.replace_library_calls,
+        )
 
     @property
     def terms(self) -> Terms:
         return Terms(self.assume, self.lower_precision, self.replace_library_calls)
 
 
-USER_KEYS = tuple(each.name for each in fields(Settings) if each.name != "root")
+EFFORT_KEYS = tuple(each.name for each in fields(Effort))
+USER_KEYS = (*(each.name for each in fields(Settings) if each.name not in ("root", "effort")), *EFFORT_KEYS)
 
 
 def project_root(start: Path) -> Path:
@@ -54,7 +91,7 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
     default = Settings(root)
     return Settings(
         root,
-        _positive("budget", values.get("budget", default.budget), "seconds"),
+        _positive("budget", values["budget"], "seconds") if "budget" in values else None,
         _positive("timeout", values.get("timeout", default.timeout), "seconds"),
         _arch(values.get("arch", default.arch)),
         str(values.get("python", default.python)),
@@ -64,6 +101,12 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         _switch("replace_library_calls", values.get("replace_library_calls", default.replace_library_calls)),
         _positive("memory limit", values["memory_gb"], "GB") if "memory_gb" in values else None,
         _command(values["test_command"]) if "test_command" in values else None,
+        _word("model", values["llm"]) if "llm" in values else None,
+        _word("endpoint", values["llm_url"]) if "llm_url" in values else None,
+        _positive("time limit for a reply", values.get("llm_timeout", default.llm_timeout), "seconds"),
+        _switch("llm_batch", values.get("llm_batch", default.llm_batch)),
+        _count("token_budget", values["token_budget"]) if "token_budget" in values else None,
+        Effort(**{name: _count(name, values[name]) for name in EFFORT_KEYS if name in values}),
     )
 
 
@@ -83,6 +126,19 @@ def _positive(name: str, value: object, unit: str) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise KernelOptError(f"the {name} must be a positive number of {unit}, not {value!r}")
     return float(value)
+
+
+def _count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise KernelOptError(f"{name} must be a whole number from 1 up, not {value!r}")
+    return value
+
+
+def _word(name: str, value: object) -> str:
+    """The value is left out of the message, since an address may hold a password."""
+    if not isinstance(value, str) or not value.strip() or not value.strip().isprintable():
+        raise KernelOptError(f"the {name} must be one line of text that is not empty")
+    return value.strip()
 
 
 def _seed(value: object) -> int:

@@ -6,80 +6,30 @@ import sqlite3
 
 import pytest
 
+from fake_gpu import FakeGpu, hill
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs import kinds, records
 from kernelopt.pool.control import Control
+from kernelopt.search.asking import Asking
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import Pending
 from kernelopt.store.index import Store
 from kernelopt.store.runs import RunFolder
 from kernelopt.tuner.tuner import Tuner
-from sites import launch_record
 from support import IMPORTS, SCALE, changed
 
 
-def hill(text):
-    """Fastest at BLOCK=4096 with 16 warps."""
-    total = 0.0
-    for launch in re.findall(r"BLOCK=\d+[^)]*\)", text):
-        block, warps = int(re.search(r"\d+", launch)[0]), re.search(r"num_warps=(\d+)", launch)
-        total += 1 + 0.1 * abs(block.bit_length() - 13) + 0.07 * abs(int(warps[1] if warps else 4).bit_length() - 5)
-    return total
-
-
-class FakeGpu:
-    def __init__(self, target, cost=hill, floor_ms=0.5, name="Fake", wrong=lambda text: False, on_trial=lambda n: None):
-        self.target, self.cost, self.floor_ms, self.wrong, self.on_trial = target, cost, floor_ms, wrong, on_trial
-        self.machine = records.Machine("3", cpus=4, gpu=name, arch=90)
-        self.screened = []
-        lines = enumerate(target.module.lines, 1)
-        self.launches = tuple(
-            launch_record(match[1], number, path=target.subject.path, BLOCK=128)
-            for number, line in lines
-            if (match := re.search(r"(\w+_kernel)\[", line))
-        )
-
-    def text(self, edit):
-        return self.target.blobs[(self.target.subject.files | edit.files)[self.target.subject.path]].decode()
-
-    def run(self, job):
-        baseline_ms = self.cost(self.text(records.Edit()))
-        match job:
-            case kinds.Describe():
-                return self.machine
-            case kinds.TakeProfile():
-                call = records.CallProfile(
-                    "x", self.launches, baseline_ms, 0.01, floor_ms=self.floor_ms, bound="memory"
-                )
-                return records.Profile(self.machine, (call,))
-            case kinds.Inspect():
-                return records.Inspection(self.launches)
-            case kinds.RunRace():
-                # A little slower than in the search, to tell the two figures apart.
-                times = (baseline_ms, self.cost(self.text(job.edit)) * 1.01)
-                baseline, candidate = (records.Laps((ms,) * 25, (0.01,) * 25, (ms,) * 25) for ms in times)
-                return records.Race((baseline,), (candidate,), records.Finding("passed", ""))
-        return records.Finding("failed" if self.wrong(self.text(job.edit)) else "passed", "as scripted")
-
-    def stream(self, job, enough=lambda: False):
-        for index, edit in enumerate(job.edits):
-            if enough():
-                return
-            if isinstance(job, kinds.Screen):
-                self.on_trial(len(self.screened))
-                self.screened.append(self.text(edit))
-            yield records.Trial(index, "timed", time_ms=self.cost(self.text(edit)))
-
-
-def search(project, text=SCALE, folder=None, control=None, proposer=None, **fake):
+def search(project, text=SCALE, folder=None, control=None, **fake):
     target = project.target(text)
     folder = folder or Store(project.root).begin_run(target.label, {})
     gpu = FakeGpu(target, **fake)
     budget = Budget(600, control or Control())
-    return Search(target, proposer or Tuner(target), gpu, Journal(folder, target.blobs), budget), gpu
+    with folder.claimed():
+        folder.load_files(target.blobs)
+        journal = Journal(folder, target.blobs)
+    return Search(target, Tuner(target), gpu, journal, budget, Asking(journal, budget.control)), gpu
 
 
 def test_it_climbs_to_the_best_and_reports_gate_4s_figure(project):
@@ -174,15 +124,6 @@ def test_timings_from_another_card_are_not_reused(project):
     resumed, gpu = search(project, folder=folder, name="Other")
     resumed.run()
     assert gpu.screened[:7] == before
-
-
-def test_a_proposer_that_waits_for_replies_ends_the_run_as_waiting(project):
-    class Asking:
-        def step(self, history):
-            return Pending(({"prompt": "plan"},))
-
-    result = search(project, proposer=Asking())[0].run()
-    assert (result.outcome, result.speedup) == ("waiting", None)
 
 
 def test_a_launch_that_cannot_be_edited_is_explained_and_not_kept(project):

@@ -5,6 +5,7 @@ from typing import NoReturn
 
 from kernelopt import __version__
 from kernelopt.errors import KernelOptError
+from kernelopt.settings import TOKEN_BUDGET, Effort
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,7 +41,42 @@ def _add_gate_flags(parser: argparse.ArgumentParser) -> None:
         metavar="GB",
         help="of host memory, for a candidate's process (default: three quarters of the machine's)",
     )
-    add("--test-command", metavar="CMD", help="your own tests, which end gate 3; they run on a copy of the project")
+    _add_test_command(parser)
+
+
+def _add_test_command(parser: argparse.ArgumentParser) -> None:
+    purpose = "your own tests, which end gate 3; they run on a copy of the project"
+    parser.add_argument("--test-command", metavar="CMD", help=purpose)
+
+
+def _add_search_flags(parser: argparse.ArgumentParser) -> None:
+    """Those that a run takes again when it is resumed."""
+    add = parser.add_argument
+    add("--budget", type=float, metavar="SECONDS", help="for this command (default: 60, and 1800 with a model)")
+    add("--output", metavar="FILE", help="write the whole resulting file here")
+    add("--apply", action="store_true", help="edit the file, if all four gates pass")
+    add("--accept-unmeasured", action="store_true", help="let --apply write a suggestion that no GPU timed")
+    add = parser.add_argument_group("agents").add_argument
+    add("--llm", metavar="MODEL", help="let this model rewrite the kernel; its source is sent to the endpoint")
+    add("--llm-url", metavar="URL", help="an OpenAI-compatible endpoint (default: OPENAI_BASE_URL, else OpenAI's)")
+    add("--llm-timeout", type=float, metavar="SECONDS", help="for one reply (default: 300)")
+    add("--llm-batch", action="store_true", help="write the requests as an OpenAI Batch file, and end as waiting")
+    add("--requests", metavar="FILE", help="also write the batch file here")
+    add("--token-budget", type=int, metavar="N", help=f"for the whole run (default: {TOKEN_BUDGET})")
+
+
+def _add_effort_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the agents' effort")
+    purposes = {
+        "iterations": "rounds of planning, at most",
+        "plans": "in an iteration",
+        "attempts": "at a plan",
+        "beam": "kernels that the next plans may start from",
+        "prompt_tokens": "in one request, at most",
+    }
+    for name, purpose in purposes.items():
+        default = getattr(Effort(), name)
+        group.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=f"{purpose} (default: {default})")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -65,15 +101,17 @@ def build_parser() -> argparse.ArgumentParser:
     target = "the file, and perhaps one of its kernels or the function to call"
     optimize = command("optimize", gated, "search for a faster version, and take it through the four gates")
     optimize.add_argument("target", metavar="FILE[::name]", help=target)
-    optimize.add_argument("--budget", type=float, metavar="SECONDS", help="for the whole run (default: 60)")
-    optimize.add_argument("--output", metavar="FILE", help="write the whole resulting file here")
-    optimize.add_argument("--apply", action="store_true", help="edit the file, if all four gates pass")
-    optimize.add_argument(
-        "--accept-unmeasured", action="store_true", help="let --apply write a suggestion that no GPU timed"
-    )
-    command("profile", kernel, "show each kernel's time, registers and spills").add_argument(
-        "target", metavar="FILE[::name]", help=target
-    )
+    _add_search_flags(optimize)
+    _add_effort_flags(optimize)
+    resume = command("resume", worker, "go on with runs that were stopped or are waiting, as far as this machine can")
+    resume.add_argument("runs", nargs="+", metavar="RUN", help="a run's name, or the path of its folder")
+    resume.add_argument("--replies", action="append", default=[], metavar="FILE", help="an OpenAI Batch output file")
+    resume.add_argument("--remeasure", action="store_true", help="on another GPU than the run's, time everything again")
+    _add_search_flags(resume)
+    _add_test_command(resume)
+    profile = command("profile", kernel, "show each kernel's time, registers, spills and hardware counters")
+    profile.add_argument("target", metavar="FILE[::name]", help=target)
+    profile.add_argument("--no-counters", action="store_true", help="do not run Nsight Compute, which takes seconds")
     verify = command("verify", gated, "check that a candidate computes what the baseline does")
     verify.add_argument("target", metavar="BASELINE[::name]", help=target)
     verify.add_argument("candidate", nargs="?", metavar="CANDIDATE", help="the edited file")

@@ -2,16 +2,13 @@
 
 import argparse
 import importlib
-import os
-import shlex
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from kernelopt.cli import report
+from kernelopt.cli import report, searching
+from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
-from kernelopt.commands.optimize import optimize
+from kernelopt.commands.optimize import optimize, resume
 from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify, verify_against
 from kernelopt.errors import KernelOptError
@@ -21,16 +18,6 @@ from kernelopt.search.result import Result
 from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.store.index import Store
 from kernelopt.targets.base import Request
-from kernelopt.targets.snapshot import write
-
-UNMEASURED = "Not applied: no GPU has timed this edit. To write it anyway, add --accept-unmeasured."
-
-
-@dataclass(frozen=True)
-class Answer:
-    json: Any
-    text: Iterable[str]
-    status: int = 0
 
 
 def _settings(args: argparse.Namespace) -> Settings:
@@ -45,40 +32,24 @@ def _request(args: argparse.Namespace) -> Request:
     )
 
 
-def _from_here(result: Result) -> Result:
-    """A run's commands are for the project's root, which the current folder may not be."""
-    root = os.path.relpath(project_root(Path.cwd()))
-    if root == ".":
-        return result
-    rejected = [replace(r, repeat=r.repeat and f"(cd {shlex.quote(root)} && {r.repeat})") for r in result.rejected]
-    return replace(result, rejected=tuple(rejected))
-
-
 def _optimize(args: argparse.Namespace, control: Control) -> Answer:
-    request, output = _request(args), Path(args.output) if args.output else None
-    if output and (output.is_dir() or not output.resolve().parent.is_dir()):
-        raise KernelOptError(f"cannot write {output}: it is not a file in a folder that exists")
-    in_place = output is not None and output.resolve() == request.file.resolve()
-    done = optimize(request, _settings(args), control)
-    result, applied, notes = _from_here(done.result), False, []
-    try:
-        if output and not in_place:
-            write(output, done.content)
-        if (args.apply or in_place) and result.files:
-            applied = result.outcome == "optimized" or args.accept_unmeasured
-            if applied:
-                done.apply()
-            notes = [f"Applied to {request.file}." if applied else UNMEASURED]
-    except KernelOptError as error:
-        raise KernelOptError(f"{error}; `kernelopt runs {result.run}` shows the result") from error
-    if args.format == "json":
-        for note in notes:
-            control.progress(note)
-    return Answer(encode(result) | {"applied": applied}, [*report.result(result), *notes])
+    request, settings = _request(args), _settings(args)
+    searching.require_writable(args)
+    return searching.answer(args, [optimize(request, settings, control)], control)
+
+
+def _resume(args: argparse.Namespace, control: Control) -> Answer:
+    settings, replies, runs = _settings(args), [Path(file) for file in args.replies], list(dict.fromkeys(args.runs))
+    if args.output and len(runs) > 1:
+        raise KernelOptError("--output takes the result of one run")
+    searching.require_writable(args)
+    for run in runs:
+        Store(settings.root).folder(run)
+    return searching.answer(args, [resume(run, replies, settings, control, args.remeasure) for run in runs], control)
 
 
 def _profile(args: argparse.Namespace, control: Control) -> Answer:
-    found = profile(_request(args), _settings(args), control)
+    found = profile(_request(args), _settings(args), control, counters=not args.no_counters)
     kernels = [
         {"name": launch.kernel, "call": number, "time_ms": launch.time_ms, "grid": launch.grid, **encode(launch.binary)}
         for number, call in enumerate(found.calls)
@@ -111,7 +82,7 @@ def _runs(args: argparse.Namespace, _: Control) -> Answer:
         summaries = store.summaries()
         return Answer(encode(summaries), report.runs(summaries))
     result = store.result(args.run)
-    shown = _from_here(decode(Result, result))
+    shown = searching.from_here(decode(Result, result))
     return Answer(result | {"rejected": encode(shown.rejected)}, report.result(shown))
 
 
@@ -127,6 +98,7 @@ def serve(args: argparse.Namespace) -> None:
 
 HANDLERS: dict[str, Callable[[argparse.Namespace, Control], Answer]] = {
     "optimize": _optimize,
+    "resume": _resume,
     "profile": _profile,
     "verify": _verify,
     "runs": _runs,

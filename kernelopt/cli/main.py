@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command == "serve":
             handlers.serve(args)
             return 0
-        answer = handlers.HANDLERS[args.command](args, _control(wraps_up=args.command == "optimize"))
+        answer = handlers.HANDLERS[args.command](args, _control(wraps_up=args.command in ("optimize", "resume")))
     except (KernelOptError, OSError) as error:
         print(f"kernelopt: {error}", file=sys.stderr)
         return INTERRUPTED if isinstance(error, Aborted) else COULD_NOT

@@ -3,8 +3,9 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from kernelopt.analysis.bottleneck import bottlenecks
+from kernelopt.analysis.counters import readings
 from kernelopt.cli import evidence
-from kernelopt.commands.bottleneck import bottlenecks
 from kernelopt.commands.doctor import Diagnosis
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.verdict import Gate, Speed
@@ -47,6 +48,13 @@ def result(found: Result) -> Iterator[str]:
         rows.append(("ceiling", f"{ceiling.before:.0%}{after} of {ceiling.name} (floor {ceiling.floor_ms:.4f} ms)"))
     counts = ", ".join(f"{count} {status}" for status, count in found.candidates.items()) or "no candidates"
     rows.append(("search", f"{counts} in {found.seconds:g} s" + f"; {found.reason}" * (found.outcome == "optimized")))
+    if usage := found.usage:
+        tokens = f"{usage.prompt_tokens:,} tokens sent and {usage.completion_tokens:,} received"
+        rows.append(("model", f"{usage.replies} replies; {'about ' * usage.estimated}{tokens}"))
+        turned_away = [f"{count} by the {name} gate" for name, count in found.rejections.items() if count]
+        rows += [("turned away", ", ".join(turned_away))] * bool(turned_away)
+    if found.requests:
+        rows.append(("requests", found.requests + " (optional: they only yield lessons)" * (not found.waiting_for)))
     machine = found.machine
     rows.append(("run", f"{found.run} ({machine.gpu or 'no GPU'}, torch {machine.torch}, Triton {machine.triton})"))
     yield from table(rows, "  ")
@@ -101,6 +109,11 @@ def profile(found: Profile) -> Iterator[str]:
             )
             yield f"  {call.bound}-bound, at {call.floor_ms / call.time_ms:.0%} of {call.ceiling} ({rate})"
         yield from (textwrap.indent(textwrap.fill(sentence, 80), "  ") for sentence in bottlenecks(call))
+        for counters in call.counters:
+            yield f"  counters of {counters.kernel}"
+            yield from table([(label, textwrap.fill(text, 80)) for label, text in readings(call, counters)], "    ")
+    if found.no_counters:
+        yield f"No hardware counters: {found.no_counters}."
     yield f"on {found.machine.gpu}" if found.machine.gpu else "There is no GPU: these are the compiler's figures."
 
 

@@ -1,25 +1,36 @@
-"""Optimize a target, and apply the result."""
+"""Optimize a target, or go on with a run; and apply the result."""
 
-from dataclasses import dataclass
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from kernelopt import __version__
+from kernelopt.agents.team import Agents
+from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.own_tests import own_tests
+from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import encode
-from kernelopt.jobs.kinds import TakeProfile
+from kernelopt.jobs.kinds import Describe, TakeProfile
 from kernelopt.jobs.records import Profile
+from kernelopt.llm import batch
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
+from kernelopt.search.asking import Asking, Model
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
 from kernelopt.search.result import Result
-from kernelopt.settings import Settings
+from kernelopt.settings import TOKEN_BUDGET, Settings
 from kernelopt.store.index import Store
+from kernelopt.store.lessons import recall, remember
+from kernelopt.store.runs import RunFolder
 from kernelopt.targets.base import Request, Target
 from kernelopt.targets.load import load_target
 from kernelopt.targets.snapshot import write
+from kernelopt.targets.stored import stored
 from kernelopt.tuner.tuner import Tuner
 
 
@@ -28,12 +39,17 @@ class Optimization:
     result: Result
     target: Target
     profile: Profile
+    requests: tuple[str, ...] = ()  # the lines of its batch file
 
     @property
     def content(self) -> bytes:
         """The whole resulting file: the baseline's, where that was kept."""
         subject = self.target.subject
         return self.target.blobs[(subject.files | self.result.files)[subject.path]]
+
+    @property
+    def file(self) -> Path:
+        return self.target.snapshot.origins[self.target.subject.path]
 
     def apply(self) -> None:
         if outdated := self.target.snapshot.outdated():
@@ -43,15 +59,105 @@ class Optimization:
 
 
 def optimize(request: Request, settings: Settings, control: Control) -> Optimization:
-    budget = Budget(settings.budget, control)
+    budget = Budget(settings.seconds(with_model=settings.llm is not None), control)
     target = load_target(request, settings, needs_kernel=True)
-    store = Store(settings.root)
-    with Worker.local(settings.python, target.blobs, control) as worker:
-        manifest = {"kernelopt": __version__, "name": request.name, "subject": encode(target.subject)}
-        folder = store.begin_run(target.label, manifest)
-        folder.keep(target.blobs, TakeProfile(target.subject).hashes())
-        journal, tests = Journal(folder, target.blobs), own_tests(target, settings, control)
-        result = Search(target, Tuner(target, warn=control.progress), worker, journal, budget, tests).run()
-        present = Presenter(target, request, settings, folder).result
-        store.finish_run(folder, encode(present(result, portable=True)))
-    return Optimization(present(result, portable=False), target, journal.history.profile)
+    store, team = Store(settings.root), None
+    if settings.llm:
+        tokens = settings.token_budget or TOKEN_BUDGET
+        team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store))
+    elif settings.llm_batch:
+        raise KernelOptError("a batch file names its model: add --llm MODEL")
+    manifest = Manifest(stored(target, request, settings.root), team, settings.test_command is not None)
+    with _model(team, settings, None):  # so that a missing key stops the command before it makes a run
+        folder = store.begin_run(target.label, encode(manifest))
+    folder.keep(target.blobs, TakeProfile(target.subject).hashes())
+    with folder.claimed():
+        return _go_on(folder, manifest, Journal(folder, target.blobs), settings, budget, remeasure=True)
+
+
+def resume(
+    run: str, replies: Sequence[Path], settings: Settings, control: Control, remeasure: bool = False
+) -> Optimization:
+    """The run keeps its own seed and terms. `--llm` makes it ask an endpoint, and `--llm-batch` write a file."""
+    folder = Store(settings.root).folder(run)
+    manifest, blobs = read_manifest(folder), Blobs()
+    if team := manifest.agents:
+        in_files = settings.llm_batch or (team.batch and not settings.llm)
+        team = Team(
+            settings.llm or team.model,
+            in_files,
+            settings.token_budget or team.token_budget,
+            team.effort,
+            team.experience,
+        )
+    elif settings.llm or settings.llm_batch or replies:
+        raise KernelOptError(f"run {folder.id} has no agents: start one that has with `kernelopt optimize --llm MODEL`")
+    if manifest.tested and settings.test_command is None:
+        raise KernelOptError(f"gate 3 of run {folder.id} ends with your tests: give its --test-command again")
+    budget = Budget(settings.seconds(with_model=team is not None), control)
+    with folder.claimed():
+        folder.load_files(blobs)
+        journal = Journal(folder, blobs)
+        for path in replies:
+            _take_replies(path, journal, control)
+        return _go_on(folder, replace(manifest, agents=team), journal, settings, budget, remeasure or team is None)
+
+
+def _take_replies(path: Path, journal: Journal, control: Control) -> None:
+    wanted = journal.unanswered
+    replies, warnings = batch.read_replies(path, journal.run, wanted)
+    for reply in replies:
+        journal.add_reply(reply)
+    for warning in warnings:
+        control.progress(f"warning: {warning}")
+    control.progress(f"{path.name} answers {len(replies)} of the {len(wanted)} open requests of run {journal.run}")
+
+
+def _go_on(
+    folder: RunFolder, manifest: Manifest, journal: Journal, settings: Settings, budget: Budget, remeasure: bool
+) -> Optimization:
+    control, team, store, source = budget.control, manifest.agents, Store(settings.root), manifest.source
+    if journal.machine and journal.machine.arch:
+        source = replace(source, subject=replace(source.subject, arch=journal.machine.arch))
+    target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
+    agents = team and Agents(target, folder.id, team.effort, team.experience, control.progress)
+    with _model(team, settings, journal) as model, _worker(journal, settings, control, remeasure) as worker:
+        asking = Asking(journal, control, model, team.token_budget if team else math.inf)
+        proposer, tests = agents or Tuner(target, warn=control.progress), own_tests(target, settings, control)
+        result = Search(target, proposer, worker, journal, budget, asking, tests).run()
+    if agents:
+        remember(store, agents.learned(journal.history))
+    lines = batch.request_lines(folder.id, team.model, asking.open) if team and team.batch else []
+    folder.set_requests(lines)
+    present = Presenter(target, source.request(settings.root), settings, folder).result
+    store.finish_run(folder, encode(present(result, portable=True)))
+    return Optimization(present(result, portable=False), target, journal.history.profile, tuple(lines))
+
+
+@contextlib.contextmanager
+def _model(team: Team | None, settings: Settings, journal: Journal | None) -> Iterator[Model | None]:
+    if team is None or team.batch:
+        yield None
+        return
+    from kernelopt.llm.endpoint import Endpoint  # openai takes a second to import, and a GPU host may not have it
+
+    on_reply = journal.add_reply if journal else None
+    with Endpoint(team.model, settings.llm_url, settings.llm_timeout, on_reply=on_reply) as endpoint:
+        yield endpoint
+
+
+@contextlib.contextmanager
+def _worker(journal: Journal, settings: Settings, control: Control, remeasure: bool) -> Iterator[Worker]:
+    """A laptop's own GPU must not take the place of the card that the run is for."""
+    home = journal.machine
+    with Worker.local(settings.python, journal.blobs, control) as worker:
+        here = worker.run(Describe()) if home and home.gpu and not remeasure else None
+        if not (home and here and here.gpu) or journal.holds_timings_like(here):
+            yield worker
+            return
+    control.progress(
+        f"the run's timings are from {home.gpu} with torch {home.torch} and Triton {home.triton}, "
+        "so nothing is timed here; --remeasure times everything again on this GPU"
+    )
+    with Worker.local(settings.python, journal.blobs, control, gpu=False) as worker:
+        yield worker

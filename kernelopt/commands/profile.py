@@ -1,7 +1,9 @@
 """Profile a target."""
 
-from kernelopt.jobs.kinds import TakeProfile
-from kernelopt.jobs.records import Profile
+from dataclasses import replace
+
+from kernelopt.jobs.kinds import ReadCounters, TakeProfile
+from kernelopt.jobs.records import Edit, Profile
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
@@ -9,10 +11,14 @@ from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
 
 
-def profile(request: Request, settings: Settings, control: Control) -> Profile:
+def profile(request: Request, settings: Settings, control: Control, counters: bool = True) -> Profile:
     target = load_target(request, settings, needs_kernel=True)
     control.progress(f"profiling {target.label}")
     with Worker.local(settings.python, target.blobs, control) as worker:
         found = worker.run(TakeProfile(target.subject))
-    target.require_exercised(found)
-    return found
+        target.require_exercised(found)
+        if not (counters and found.machine.gpu):
+            return found
+        control.progress("reading hardware counters")
+        readings = worker.run(ReadCounters(target.subject, (Edit(),)))
+    return found.with_counters(readings.each[0]) if readings.each else replace(found, no_counters=readings.obstacle)

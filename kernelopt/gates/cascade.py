@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kernelopt.gates.evidence import unverified_lines
 from kernelopt.gates.own_tests import OwnTests
@@ -34,7 +34,12 @@ class Cascade:
         self._target, self._profile, self._worker, self._progress = target, profile, worker, progress
         self._tests, self._refuse_unverified = tests, refuse_unverified
 
-    def judge(self, edit: Edit) -> Verdict:
+    def check(self, edit: Edit) -> Verdict:
+        """Gates 1 and 2 alone, for a candidate that is not yet known to be worth the others."""
+        return Verdict(self._in_turn([lambda: self._static(edit), lambda: self._correctness(edit, local=True)]))
+
+    def judge(self, edit: Edit, local: bool = False) -> Verdict:
+        """With `local`, what its launchers return or save must also stay as it is, whether or not the entry uses it."""
         subject = self._target.subject
         speed: Speed | None = None
         wrong_when_timed = False
@@ -48,14 +53,14 @@ class Cascade:
             wrong_when_timed = race.outputs.status == "failed"
             return finding
 
-        checks: tuple[Callable[[], Finding], ...] = (
-            lambda: self._static(edit),
-            lambda: self._correctness(edit),
-            lambda: self._whole(edit),
-            performance,
+        gates = self._in_turn(
+            [lambda: self._static(edit), lambda: self._correctness(edit, local), lambda: self._whole(edit), performance]
         )
+        return Verdict(gates, speed, wrong_when_timed)
+
+    def _in_turn(self, checks: Sequence[Callable[[], Finding]]) -> tuple[Gate, ...]:
         gates: list[Gate] = []
-        for number, (name, check) in enumerate(zip(NAMES, checks, strict=True), 1):
+        for number, (name, check) in enumerate(zip(NAMES, checks, strict=False), 1):
             if obstacle := Verdict(tuple(gates)).obstacle:
                 finding = Finding("skipped", f"the {obstacle.name} gate was not passed")
             else:
@@ -65,7 +70,7 @@ class Cascade:
                 except JobFailed as error:
                     finding = Finding("skipped", f"it could not be run: {error}")
             gates.append(Gate(name, finding.status, finding.detail, finding.counterexample, finding.coverage))
-        return Verdict(tuple(gates), speed, wrong_when_timed)
+        return tuple(gates)
 
     def _static(self, edit: Edit) -> Finding:
         if fault := self._target.source_fault(edit):
@@ -74,8 +79,8 @@ class Cascade:
         arch = self._profile.machine.arch or subject.arch
         return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch, subject.terms)
 
-    def _correctness(self, edit: Edit) -> Finding:
-        finding = self._worker.run(CheckVariations(self._target.subject, edit))
+    def _correctness(self, edit: Edit, local: bool) -> Finding:
+        finding = self._worker.run(CheckVariations(self._target.subject, edit, local))
         if not (finding.coverage and finding.coverage.unverified):
             return finding
         deleted = {path for path, content in edit.files.items() if is_stand_in(self._target.blobs[content])}

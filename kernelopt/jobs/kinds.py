@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from kernelopt.jobs.records import Edit, Finding, Inspection, Machine, Profile, Race, Subject, Trial
+from kernelopt.jobs.records import Edit, Finding, Inspection, Machine, Profile, Race, Readings, Subject, Trial
 
 R = TypeVar("R")
 
@@ -32,27 +32,35 @@ class IsBusy(Job[bool]):
 class OnSubject(Job[R]):
     subject: Subject
 
+    def overlays(self) -> tuple[Edit, ...]:
+        return ()
+
     def hashes(self) -> set[str]:
-        return {*self.subject.files.values(), *self.subject.promoted.values(), *self.subject.counting.values()}
+        own = (self.subject.files, self.subject.promoted, self.subject.counting)
+        return {name for files in (*own, *(edit.files for edit in self.overlays())) for name in files.values()}
 
 
 @dataclass(frozen=True)
 class OnEdit(OnSubject[R]):
     edit: Edit
 
-    def hashes(self) -> set[str]:
-        return super().hashes() | set(self.edit.files.values())
+    def overlays(self) -> tuple[Edit, ...]:
+        return (self.edit,)
 
 
 @dataclass(frozen=True)
-class OnEdits(OnSubject[Trial]):
+class OnEdits(OnSubject[R]):
+    edits: tuple[Edit, ...]
+
+    def overlays(self) -> tuple[Edit, ...]:
+        return self.edits
+
+
+@dataclass(frozen=True)
+class Trials(OnEdits[Trial]):
     """Answers with a stream of trials, and may be cancelled between two of them."""
 
     answer = Trial
-    edits: tuple[Edit, ...]
-
-    def hashes(self) -> set[str]:
-        return super().hashes().union(*(edit.files.values() for edit in self.edits))
 
 
 @dataclass(frozen=True)
@@ -61,13 +69,32 @@ class TakeProfile(OnSubject[Profile]):
 
 
 @dataclass(frozen=True)
-class Screen(OnEdits):
-    """Compile in parallel, drop what spills or cannot fit, and time each distinct binary once."""
+class ProfileEdit(OnEdit[Profile]):
+    """Of a candidate that has passed gate 2, against the baseline's floor. Its times only rank."""
+
+    answer = Profile
 
 
 @dataclass(frozen=True)
-class Playoff(OnEdits):
+class ReadCounters(OnEdits[Readings]):
+    answer = Readings
+
+
+@dataclass(frozen=True)
+class Screen(Trials):
+    """Compile in parallel, drop what spills or cannot fit, and time each distinct binary once."""
+
+    foreign: Edit | None = None  # the candidate that these vary, if it is not the tuner's. They get their own runner
+
+    def overlays(self) -> tuple[Edit, ...]:
+        return (*self.edits, self.foreign) if self.foreign else self.edits
+
+
+@dataclass(frozen=True)
+class Playoff(Trials):
     """Time the leaders again, in turns, so that a lucky sample does not pick the winner."""
+
+    foreign: bool = False  # whether any is not the tuner's
 
 
 @dataclass(frozen=True)
@@ -78,6 +105,7 @@ class Inspect(OnEdit[Inspection]):
 @dataclass(frozen=True)
 class CheckVariations(OnEdit[Finding]):
     answer = Finding
+    local: bool = False  # also compare what launchers hand back to the entry
 
 
 @dataclass(frozen=True)
@@ -92,5 +120,8 @@ class RunRace(OnEdit[Race]):
 
 KINDS: dict[str, type] = {
     kind.__name__: kind
-    for kind in (Describe, IsBusy, TakeProfile, Screen, Playoff, Inspect, CheckVariations, CheckWhole, RunRace)
+    for kind in (
+        *(Describe, IsBusy, TakeProfile, ProfileEdit, ReadCounters, Screen, Playoff),
+        *(Inspect, CheckVariations, CheckWhole, RunRace),
+    )
 }

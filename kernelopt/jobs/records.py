@@ -1,6 +1,6 @@
 """What workers are given and what they find."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 # A path in the snapshot, with forward slashes, to the hash of its content.
@@ -70,6 +70,8 @@ class Machine:
     c_compiler: str | None = None
     nvidia_driver: bool = False
     import_errors: dict[str, str] = field(default_factory=dict)
+    multiprocessors: int | None = None
+    l2_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,10 @@ class Launch:
     itemsizes: dict[str, int] = field(default_factory=dict)  # of every tensor, by parameter
 
 
+def pins_of(launches: list[Launch]) -> Pins:
+    return {launch.kernel: launch.config for launch in launches if launch.config}
+
+
 @dataclass(frozen=True)
 class Inspection:
     """What a call does, found without running its kernels."""
@@ -117,6 +123,47 @@ class Inspection:
     disorder: str | None = None  # how its work on other streams escapes the caller's
     path: str | None = None  # of the error
     line: int | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """One of Nsight Compute's rules that fired."""
+
+    rule: str
+    gain_percent: float  # its own estimate of the time that could be saved
+    text: str
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Of one launch. Percentages are of the card's peak, and None where this card or this ncu has no such counter."""
+
+    kernel: str
+    compute_percent: float | None = None  # the busiest unit of the multiprocessors
+    memory_percent: float | None = None  # the busiest of DRAM, L2 and L1
+    dram_percent: float | None = None
+    tensor_percent: float | None = None
+    special_percent: float | None = None  # the unit for exp, log, rsqrt and conversions
+    read_bytes: float | None = None  # from DRAM
+    written_bytes: float | None = None
+    l2_hit_percent: float | None = None
+    occupancy_percent: float | None = None
+    possible_occupancy_percent: float | None = None  # with its registers and shared memory
+    waves: float | None = None
+    stalls: dict[str, float] = field(default_factory=dict)  # the commonest, in percent of a warp's cycles
+    advice: tuple[Advice, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    call: int  # the workload's slowest
+    counters: tuple[Counters, ...]  # of each kernel's first launch
+
+
+@dataclass(frozen=True)
+class Readings:
+    each: tuple[Reading, ...] = ()  # by edit
+    obstacle: str | None = None  # why there are none
 
 
 @dataclass(frozen=True)
@@ -131,6 +178,7 @@ class CallProfile:
     flops: int | None = None
     floor_ms: float | None = None
     bound: Literal["memory", "compute"] | None = None
+    counters: tuple[Counters, ...] = ()
 
     @property
     def ceiling(self) -> str:
@@ -143,6 +191,16 @@ class Profile:
     calls: tuple[CallProfile, ...]
     copy_gb_per_s: float | None = None
     matmul_tflops: float | None = None
+    no_counters: str | None = None  # why, where they were asked for on a GPU
+
+    def with_counters(self, reading: Reading) -> "Profile":
+        calls = list(self.calls)
+        calls[reading.call] = replace(calls[reading.call], counters=reading.counters)
+        return replace(self, calls=tuple(calls))
+
+    @property
+    def pins(self) -> Pins:
+        return pins_of(self.launches)
 
     @property
     def launches(self) -> list[Launch]:

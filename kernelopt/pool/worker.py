@@ -15,7 +15,7 @@ from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs import wire
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.kinds import Job, OnEdits
+from kernelopt.jobs.kinds import Job, Trials
 from kernelopt.jobs.records import Trial
 from kernelopt.pool.bootstrap import STUB, worker_sources
 from kernelopt.pool.control import Control
@@ -78,7 +78,7 @@ class Worker:
         (message,) = self._exchange(job, lambda: False)
         return cast(R, decode(job.answer, message["result"]))
 
-    def stream(self, job: OnEdits, enough: Callable[[], bool] = lambda: False) -> Iterator[Trial]:
+    def stream(self, job: Trials, enough: Callable[[], bool] = lambda: False) -> Iterator[Trial]:
         """Yields trials as they come. Once `enough()` holds, the worker is asked to skip the rest."""
         return (decode(Trial, message["item"]) for message in self._exchange(job, enough) if "item" in message)
 

@@ -1,22 +1,32 @@
 """Turns a finished journal into a result, and says why."""
 
 import collections
+from dataclasses import dataclass
 
+from kernelopt.analysis.bottleneck import NEAR_CEILING
 from kernelopt.errors import KernelOptError
-from kernelopt.gates.verdict import all_skipped
+from kernelopt.gates.verdict import NAMES, Speed, Verdict, all_skipped
 from kernelopt.search.finalists import evidence
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import Done, History, Pending
+from kernelopt.search.proposer import Done, History
 from kernelopt.search.result import Ceiling, Outcome, Rejection, Result
 from kernelopt.source.encoding import unified_diff
 from kernelopt.targets.base import Target
 from kernelopt.targets.snapshot import display_name
 
-NEAR_CEILING = 0.85
+
+@dataclass(frozen=True)
+class Waiting:
+    """This machine has done what it can."""
+
+    for_replies: int
+    for_gpu: bool
 
 
-def conclude(target: Target, journal: Journal, winner: int | None, end: Done | Pending, seconds: float) -> Result:
+def conclude(target: Target, journal: Journal, end: Done | Waiting) -> Result:
     history, verdicts = journal.history, journal.verdicts
+    leader = history.selections[-1].winner if history.selections else None
+    winner = leader if isinstance(end, Done) else None
     profile, attempts = history.profile, history.attempts
     rejected = tuple(
         Rejection(attempts[index].candidate.changes, verdict.obstacle, attempts[index].candidate.edit.files)
@@ -24,8 +34,8 @@ def conclude(target: Target, journal: Journal, winner: int | None, end: Done | P
         if index != winner and verdict.obstacle
     )
     outcome: Outcome
-    if isinstance(end, Pending):
-        outcome, reason = "waiting", f"{len(end.requests)} requests are waiting for replies"
+    if isinstance(end, Waiting):
+        outcome, reason = "waiting", _why_waiting(end, history, None if leader is None else verdicts[leader].speed)
     elif winner is None:
         _require_handled(target, history, rejected)
         outcome, reason = "kept", _why_kept(history, rejected, end.reason)
@@ -35,8 +45,9 @@ def conclude(target: Target, journal: Journal, winner: int | None, end: Done | P
         trial = attempts[winner].trial
         outcome, reason = "unmeasured", "; ".join(evidence(profile, trial) if trial else [])
 
-    shown = next(iter(verdicts), None) if winner is None else winner
-    verdict = all_skipped("no candidate reached the gates") if shown is None else verdicts[shown]
+    shown = next(iter(verdicts), None) if winner is None and isinstance(end, Done) else winner
+    why_none = "no candidate reached the gates" if isinstance(end, Done) else "the search is not over"
+    verdict = all_skipped(why_none) if shown is None else verdicts[shown]
     speed = verdict.speed if winner is not None else None
     files = attempts[winner].candidate.edit.files if winner is not None else {}
     baseline_ms = speed.baseline_ms if speed else profile.time_ms
@@ -60,15 +71,41 @@ def conclude(target: Target, journal: Journal, winner: int | None, end: Done | P
         rejected=rejected,
         files=files,
         machine=profile.machine,
-        seconds=round(seconds, 1),
+        seconds=round(journal.seconds, 1),
         seed=target.subject.seed,
         terms=target.subject.terms,
+        usage=history.usage if history.exchanges else None,
+        rejections=_rejections(history, verdicts),
+        waiting_for=_waiting_for(end) if isinstance(end, Waiting) else (),
     )
+
+
+def _waiting_for(end: Waiting) -> tuple[str, ...]:
+    return ("replies",) * bool(end.for_replies) + ("gpu",) * end.for_gpu
+
+
+def _why_waiting(end: Waiting, history: History, best: Speed | None) -> str:
+    replies = f"{end.for_replies} {'reply' if end.for_replies == 1 else 'replies'}"
+    needs = [replies] * bool(end.for_replies) + [f"its GPU ({history.profile.machine.gpu})"] * end.for_gpu
+    return f"the run needs {' and '.join(needs)}" + (f"; the best so far is {best.speedup:.2f}x faster" if best else "")
+
+
+def _rejections(history: History, verdicts: dict[int, Verdict]) -> dict[str, int]:
+    """A foreign candidate that fails on the workload when it is timed counts as turned away by gate 2."""
+    counts = dict.fromkeys(NAMES, 0)
+    for number, attempt in enumerate(history.attempts):
+        gate = (attempt.check and attempt.check.obstacle) or (number in verdicts and verdicts[number].obstacle)
+        if gate and (gate.status == "failed" or gate.name != NAMES[-1]):
+            counts[gate.name] += 1
+        elif attempt.candidate.origin == "foreign" and attempt.trial and attempt.trial.status == "failed":
+            counts[NAMES[1]] += 1
+    return counts
 
 
 def _require_handled(target: Target, history: History, rejected: tuple[Rejection, ...]) -> None:
     """ "Kept" says that the baseline was not beaten. It must not stand for "we could not tell"."""
-    trials = [attempt.trial for attempt in history.attempts if attempt.trial]
+    own = [attempt for attempt in history.attempts if attempt.candidate.origin == "own"]
+    trials = [attempt.trial for attempt in own if attempt.trial]
     if len(trials) == len(history.attempts) > 0 and all(trial.status == "failed" for trial in trials):
         raise KernelOptError(f"cannot tune {target.label}: every candidate failed, the first with: {trials[0].detail}")
     if rejected and all(rejection.gate.status == "skipped" for rejection in rejected):
@@ -89,6 +126,8 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
         reasons.append(f"launch-bound: the launcher takes {launcher_ms:.3f} ms and the GPU {profile.time_ms:.3f} ms")
     if rejected:
         reasons.append(f"the best candidate did not pass the {rejected[0].gate.name} gate")
+    elif tried and not history.contenders:
+        reasons.append(f"none of {tried} candidates could be used")
     elif tried:
         lack = (
             "is over 3% faster" if profile.machine.gpu else "loses spills or gains wider loads, and nothing was timed"

@@ -1,47 +1,59 @@
 """Runs a search: profile, let the proposer step until it or the budget is done, then the gates."""
 
-import collections
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelopt.gates.cascade import Cascade
+from kernelopt.errors import KernelOptError
 from kernelopt.gates.own_tests import OwnTests
-from kernelopt.jobs.kinds import Describe, Screen, TakeProfile
+from kernelopt.jobs.kinds import Describe, TakeProfile
+from kernelopt.jobs.records import Machine
+from kernelopt.llm.records import Unreachable
 from kernelopt.pool.worker import Worker
-from kernelopt.search import finalists
+from kernelopt.search.asking import Asking
 from kernelopt.search.budget import Budget
-from kernelopt.search.conclusion import conclude
+from kernelopt.search.conclusion import Waiting, conclude
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import Done, Pending, Proposer
+from kernelopt.search.measuring import Measuring
+from kernelopt.search.proposer import Done, Pending, Propose, Proposer
 from kernelopt.search.result import Result
+from kernelopt.search.selection import select, standing
 from kernelopt.targets.base import Target
-
-# Candidates with a change that has been turned away this often are passed over, to reach those without it.
-STRIKES = 2
 
 
 @dataclass(frozen=True)
 class Search:
-    """Goes on from wherever its journal ends."""
+    """Goes on from wherever its journal ends, as far as this machine can take it."""
 
     target: Target
     proposer: Proposer
     worker: Worker
     journal: Journal
     budget: Budget
+    asking: Asking
     tests: OwnTests | None = None
 
     def run(self) -> Result:
-        self._profile()
-        end = self._explore()
-        winner = self._select() if isinstance(end, Done) else None
-        return conclude(self.target, self.journal, winner, end, self.budget.elapsed)
+        self._say("starting a worker")
+        machine, home = self.worker.run(Describe()), self.journal.machine
+        away = home is not None and home.gpu is not None and machine.gpu is None
+        if not away:
+            self._profile(machine)
+        can_check = not (away and home) or self._checks_alike(machine, home)
+        end = self._explore(Measuring(self.target, self.worker, self.journal, self.budget, away) if can_check else None)
+        if isinstance(end, Done):
+            with self._last_questions(end):
+                if not away:
+                    self._select()
+            if not standing(self.journal.history):
+                end = Waiting(0, for_gpu=True)
+        self.journal.add_seconds(self.budget.elapsed)
+        return conclude(self.target, self.journal, end)
 
     def _say(self, message: str) -> None:
         self.budget.control.progress(message)
 
-    def _profile(self) -> None:
-        self._say("starting a worker")
-        machine = self.worker.run(Describe())
+    def _profile(self, machine: Machine) -> None:
         if not self.journal.holds_timings_like(machine):
             place = f"on {machine.gpu}" if machine.gpu else f"with no GPU, compiling for sm_{self.target.subject.arch}"
             self._say(f"profiling {self.target.label} {place}")
@@ -53,61 +65,63 @@ class Search:
             share = profile.share(profile.time_ms)
             self._say(f"baseline: {profile.time_ms:.3f} ms" + (f", {share:.0%} of {profile.ceiling}" if share else ""))
 
-    def _explore(self) -> Done | Pending:
-        while not (reason := self.budget.why_stop_searching()):
-            history = self.journal.history
-            if untried := [index for index, attempt in enumerate(history.attempts) if attempt.trial is None]:
-                self._screen(untried)
-                continue
-            step = self.proposer.step(history)
-            if isinstance(step, Pending):
-                self.journal.add_pending(step)
-            if isinstance(step, Done | Pending):
-                return step
-            self.journal.add_candidates(step.candidates)
+    def _checks_alike(self, machine: Machine, home: Machine) -> bool:
+        """Another release of Triton takes other code, and its errors would mislead the model."""
+        ours, theirs = (".".join((each.triton or "").split(".")[:2]) for each in (machine, home))
+        if machine.import_errors or ours != theirs:
+            has = f"cannot import {', '.join(machine.import_errors)}" if machine.import_errors else f"has Triton {ours}"
+            self._say(f"candidates are not checked here: the run is for Triton {theirs}, and this Python {has}")
+            return False
+        return True
+
+    def _explore(self, measuring: Measuring | None) -> Done | Waiting:
+        stop = self.budget.why_stop_searching
+        try:
+            while not (reason := stop()):
+                step = self.proposer.step(self.journal.history)
+                if isinstance(step, Done):
+                    return step
+                if isinstance(step, Propose):
+                    self.journal.add_candidates(step.candidates)
+                    continue
+                self.asking.put(step.questions)
+                if not (measuring and self._work(measuring, step)) and not self.asking.wait(stop):
+                    return self._stalled(step)
+        except Unreachable as error:
+            reason = f"{error}; `kernelopt resume {self.journal.run}` goes on from here"
+            self._say(f"warning: {reason}")
+        self.asking.open.clear()
         return Done(reason)
 
-    def _screen(self, untried: list[int]) -> None:
-        history = self.journal.history
-        baseline_ms, done = history.profile.time_ms, len(history.attempts) - len(untried)
-        best_ms = min(filter(None, [baseline_ms, *(attempt.time_ms for attempt in history.attempts)]), default=None)
-        job = Screen(self.target.subject, tuple(history.attempts[index].candidate.edit for index in untried))
-        self._say(f"trying {len(untried)} candidates")
-        for trial in self.worker.stream(job, lambda: self.budget.why_stop_searching() is not None):
-            self.journal.add_trial(untried[trial.index], trial)
-            done += 1
-            if best_ms and trial.time_ms and trial.time_ms < best_ms / 1.01:
-                best_ms, changes = trial.time_ms, history.attempts[untried[trial.index]].candidate.changes
-                self._say(f"candidate {done}: {best_ms:.3f} ms, not yet verified ({', '.join(changes)})")
+    def _work(self, measuring: Measuring, step: Pending) -> bool:
+        if measuring.advance(step.studies):
+            return True
+        if step.selection and not measuring.away:
+            self._select()
+            return True
+        return False
 
-    def _select(self) -> int | None:
-        """The first finalist to pass. The best one always gets its turn, and the others while the budget lasts."""
-        history, timed = self.journal.history, self.journal.history.profile.machine.gpu is not None
-        order = (
-            finalists.by_time(history, self.target.subject, self.worker) if timed else finalists.by_evidence(history)
-        )
-        cascade = Cascade(
-            self.target, history.profile, self.worker, self._say, tests=self.tests, refuse_unverified=True
-        )
-        strikes: collections.Counter[str] = collections.Counter()
-        last_took = None
-        for index in order:
-            candidate = history.attempts[index].candidate
-            if any(strikes[change] >= STRIKES for change in candidate.changes):
-                continue
-            if index not in self.journal.verdicts:
-                if last_took is not None and not self.budget.allows(last_took):
-                    break
-                self._say(f"verifying: {', '.join(candidate.changes)}")
-                began = self.budget.elapsed
-                self.journal.add_verdict(index, cascade.judge(candidate.edit))
-                last_took = self.budget.elapsed - began
-            verdict = self.journal.verdicts[index]
-            if verdict.faster if timed else verdict.correct:
-                return index
-            strikes.update(candidate.changes)
-            if gate := verdict.obstacle:
-                self._say(f"turned away by the {gate.name} gate: {gate.detail}")
-            if sum(each.correct for each in self.journal.verdicts.values()) >= STRIKES:
-                break  # right but too slow, and the rest are slower still
-        return None
+    def _stalled(self, step: Pending) -> Done | Waiting:
+        untried = any(attempt.trial is None for attempt in self.journal.history.attempts)
+        if (for_gpu := untried or step.selection or bool(step.studies)) or self.asking.open:
+            return Waiting(len(self.asking.open), for_gpu)
+        if self.asking.is_over_budget:
+            return Done(f"the budget of {self.asking.tokens:,.0f} tokens ran out")
+        raise KernelOptError("the search is stuck: its proposer waits for nothing")
+
+    def _select(self) -> None:
+        if not standing(self.journal.history):
+            select(self.target, self.worker, self.journal, self.budget, self.tests)
+
+    @contextlib.contextmanager
+    def _last_questions(self, end: Done) -> Iterator[None]:
+        """They are answered while the gates run, and then while the budget lasts."""
+
+        def enough() -> bool:
+            return self.budget.control.wrap_up.is_set() or not self.budget.allows(0)
+
+        self.asking.put(end.questions)
+        yield
+        with contextlib.suppress(Unreachable):
+            while end.questions and not enough() and self.asking.wait(enough):
+                pass

@@ -24,7 +24,8 @@ def by_time(history: History, subject: Subject, worker: Worker) -> list[int]:
     leaders, rest = order[:LEADERS], order[LEADERS:]
     if not leaders:
         return []
-    job = Playoff(subject, (*(attempts[index].candidate.edit for index in leaders), Edit()))
+    foreign = any(attempts[index].candidate.origin != "own" for index in leaders)
+    job = Playoff(subject, (*(attempts[index].edit for index in leaders), Edit()), foreign)
     times = {trial.index: trial.time_ms for trial in worker.stream(job) if trial.time_ms}
     baseline_ms = times.pop(len(leaders), baseline_ms)
     confirmed = ranked({leaders[place]: time_ms for place, time_ms in times.items()}, baseline_ms / PROMISING)

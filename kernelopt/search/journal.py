@@ -1,71 +1,143 @@
 """The journal of a search: each step is on disk before the next is taken, and the history is read back from it."""
 
-import dataclasses
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from kernelopt.gates.verdict import Verdict
+from kernelopt.gates.verdict import NAMES, Gate, Verdict
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.records import Machine, Profile, Trial
-from kernelopt.search.proposer import Attempt, Candidate, History, Pending
+from kernelopt.llm.records import Question, Reply
+from kernelopt.search.proposer import Attempt, Candidate, Check, Exchange, History, Selection
 from kernelopt.store.runs import RunFolder
 
 
 class Journal:
+    """Replies may be added from any thread."""
+
     def __init__(self, folder: RunFolder, blobs: Blobs) -> None:
-        self._folder, self._blobs = folder, blobs
+        self._folder, self.blobs, self._lock = folder, blobs, threading.Lock()
         self._profile: Profile | None = None
         self._attempts: list[Attempt] = []
+        self._exchanges: dict[str, Exchange] = {}
+        self._studies: dict[int, Profile] = {}
+        self._selections: list[Selection] = []
         self.verdicts: dict[int, Verdict] = {}  # by attempt, in the order they were reached
-        for entry in folder.recover_entries():
+        self.seconds = 0.0  # that earlier commands spent on the run
+        for entry in folder.entries():
             self._replay(entry)
-        if self._attempts:
-            folder.load_files(blobs)
 
     @property
     def run(self) -> str:
         return self._folder.id
 
     @property
+    def machine(self) -> Machine | None:
+        """The one that the timings are from."""
+        return self._profile.machine if self._profile else None
+
+    @property
     def history(self) -> History:
         assert self._profile is not None
-        return History(self._profile, tuple(self._attempts))
+        with self._lock:
+            return History(
+                self._profile,
+                tuple(self._attempts),
+                dict(self._exchanges),
+                dict(self._studies),
+                tuple(self._selections),
+            )
+
+    @property
+    def unanswered(self) -> dict[str, Question]:
+        with self._lock:
+            return {name: each.question for name, each in self._exchanges.items() if each.reply is None}
 
     def holds_timings_like(self, machine: Machine) -> bool:
-        seen = self._profile.machine if self._profile else None
+        seen = self.machine
         return seen is not None and (seen.gpu, seen.torch, seen.triton) == (machine.gpu, machine.torch, machine.triton)
 
     def add_profile(self, profile: Profile) -> None:
-        """Starts the history anew: what was timed before cannot be compared with what follows."""
+        """Drops all that was measured before, which cannot be compared with what follows."""
         self._add({"profile": encode(profile)})
 
     def add_candidates(self, candidates: Sequence[Candidate]) -> None:
-        self._folder.keep(self._blobs, (name for candidate in candidates for name in candidate.edit.files.values()))
+        self._folder.keep(self.blobs, (name for candidate in candidates for name in candidate.edit.files.values()))
         self._add({"candidates": encode(candidates)})
 
-    def add_trial(self, attempt: int, trial: Trial) -> None:
-        self._add({"trial": encode(dataclasses.replace(trial, index=attempt))})
+    def add_trial(self, attempt: int, trial: Trial, profile: Profile | None = None) -> None:
+        self._add({"trial": encode(replace(trial, index=attempt))} | ({"measured": encode(profile)} if profile else {}))
 
-    def add_pending(self, pending: Pending) -> None:
-        self._add({"pending": encode(pending)})
+    def add_check(self, attempt: int, check: Check) -> None:
+        self._add({"attempt": attempt, "check": encode(check)})
+
+    def add_study(self, attempt: int, profile: Profile) -> None:
+        self._add({"attempt": attempt, "study": encode(profile)})
+
+    def add_question(self, question: Question) -> None:
+        self._add({"question": encode(question)})
+
+    def add_reply(self, reply: Reply) -> None:
+        self._add({"reply": encode(reply)})
 
     def add_verdict(self, attempt: int, verdict: Verdict) -> None:
         self._add({"attempt": attempt, "verdict": encode(verdict)})
 
+    def add_selection(self, selection: Selection) -> None:
+        self._add({"selection": encode(selection)})
+
+    def add_seconds(self, seconds: float) -> None:
+        self._add({"seconds": seconds})
+
     def _add(self, entry: dict[str, Any]) -> None:
-        self._folder.append(entry)
-        self._replay(entry)
+        with self._lock:
+            self._folder.append(entry)
+            self._replay(entry)
 
     def _replay(self, entry: dict[str, Any]) -> None:
         match entry:
             case {"profile": profile}:
-                self._profile, self._attempts, self.verdicts = decode(Profile, profile), [], {}
+                self._start_over(decode(Profile, profile))
             case {"candidates": candidates}:
                 step = self._attempts[-1].step + 1 if self._attempts else 0
-                self._attempts += [Attempt(decode(Candidate, candidate), step) for candidate in candidates]
+                for candidate in candidates:
+                    self._begin(decode(Candidate, candidate), step)
             case {"trial": encoded}:
                 trial = decode(Trial, encoded)
-                self._attempts[trial.index] = dataclasses.replace(self._attempts[trial.index], trial=trial)
+                self._update(trial.index, trial=trial, profile=decode(Profile, entry.get("measured")))
+            case {"attempt": attempt, "check": check}:
+                self._checked(attempt, decode(Check, check))
+            case {"attempt": attempt, "study": profile}:
+                self._studies[attempt] = decode(Profile, profile)
+            case {"question": question}:
+                self._exchanges[question["id"]] = Exchange(decode(Question, question))
+            case {"reply": reply}:
+                self._exchanges[reply["id"]] = replace(self._exchanges[reply["id"]], reply=decode(Reply, reply))
             case {"attempt": attempt, "verdict": verdict}:
                 self.verdicts[attempt] = decode(Verdict, verdict)
+            case {"selection": selection}:
+                self._selections.append(decode(Selection, selection))
+            case {"seconds": seconds}:
+                self.seconds += seconds
+
+    def _start_over(self, profile: Profile) -> None:
+        """Replies were paid for, so the candidates stay where there are any, and are measured again."""
+        kept = self._attempts if self._exchanges else []
+        self._profile, self._attempts, self._studies, self._selections, self.verdicts = profile, [], {}, [], {}
+        for attempt in kept:
+            self._begin(attempt.candidate, attempt.step)
+
+    def _begin(self, candidate: Candidate, step: int) -> None:
+        self._attempts.append(Attempt(candidate, step))
+        if candidate.fault:
+            self._checked(len(self._attempts) - 1, Check((Gate(NAMES[0], "failed", candidate.fault),)))
+
+    def _checked(self, attempt: int, check: Check) -> None:
+        trial = Trial(attempt, "failed", check.obstacle.detail) if check.obstacle else None
+        travelled = self._attempts[attempt].travelled or check.away
+        self._update(attempt, check=check, trial=trial, travelled=travelled)
+
+    def _update(self, attempt: int, **facts: Any) -> None:
+        self._attempts[attempt] = replace(self._attempts[attempt], **facts)

@@ -1,9 +1,17 @@
 """A proposer is a step function: from all that has happened, to what should happen next."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
+from kernelopt.gates.verdict import Gate, Verdict
 from kernelopt.jobs.records import Edit, Profile, Trial
+from kernelopt.llm.records import Question, Reply, Usage
+
+BASELINE = -1  # in place of an attempt's number
+# "own" edits are KernelOPT's, of the user's code. "foreign" code comes from elsewhere, and is not timed before it has
+# passed gates 1 and 2. A "variant" is KernelOPT's edit of its parent, which is foreign.
+Origin = Literal["own", "foreign", "variant"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +21,23 @@ class Candidate:
     parent: int | None = None  # a place in History.attempts
     complexity: int = 0  # between equally fast candidates, the simpler wins
     state: dict[str, Any] = field(default_factory=dict)  # the proposer's own, as JSON
+    origin: Origin = "own"
+    inherited: int = 0  # how many of the changes were there before, and have passed gate 2
+    reasoning: str = ""  # its author's, for people
+    fault: str | None = None  # why it fails gate 1 on its text alone, which may then be missing
+
+
+@dataclass(frozen=True)
+class Check:
+    """Gates 1 and 2 on a foreign candidate."""
+
+    gates: tuple[Gate, ...]
+    away: bool = False  # made on another machine than the one that times
+    decided: bool = True  # False where that one has to look again
+
+    @property
+    def obstacle(self) -> Gate | None:
+        return Verdict(self.gates).obstacle if self.decided else None
 
 
 @dataclass(frozen=True)
@@ -20,10 +45,32 @@ class Attempt:
     candidate: Candidate
     step: int
     trial: Trial | None = None
+    check: Check | None = None
+    profile: Profile | None = None  # of a foreign one that has been measured
+    travelled: bool = False  # whether it has been checked on another machine
 
     @property
     def time_ms(self) -> float | None:
         return self.trial.time_ms if self.trial else None
+
+    @property
+    def edit(self) -> Edit:
+        """With its autotuners' choices, once those are known."""
+        return Edit(self.candidate.edit.files, self.profile.pins) if self.profile else self.candidate.edit
+
+
+@dataclass(frozen=True)
+class Exchange:
+    question: Question
+    reply: Reply | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The best that the gates found among the attempts."""
+
+    winner: int | None
+    among: int  # how many attempts were in the running
 
 
 @dataclass(frozen=True)
@@ -32,6 +79,23 @@ class History:
 
     profile: Profile
     attempts: tuple[Attempt, ...] = ()
+    exchanges: Mapping[str, Exchange] = field(default_factory=dict)  # by the question's id
+    studies: Mapping[int, Profile] = field(default_factory=dict)  # with counters, by attempt or BASELINE
+    selections: tuple[Selection, ...] = ()
+
+    @property
+    def usage(self) -> Usage:
+        return sum((each.reply.usage for each in self.exchanges.values() if each.reply), Usage())
+
+    @property
+    def contenders(self) -> int:
+        return sum(1 for each in self.attempts if each.trial and each.trial.status not in ("failed", "dropped"))
+
+    def time_of(self, number: int) -> float | None:
+        return self.profile.time_ms if number == BASELINE else self.attempts[number].time_ms
+
+    def candidate(self, number: int) -> Candidate:
+        return Candidate(Edit(), ()) if number == BASELINE else self.attempts[number].candidate
 
 
 @dataclass(frozen=True)
@@ -41,14 +105,17 @@ class Propose:
 
 @dataclass(frozen=True)
 class Pending:
-    """Requests that must be answered, perhaps on another machine, before the proposer can go on."""
+    """What must be had, perhaps on another machine, before the proposer can go on: this, and every attempt's trial."""
 
-    requests: tuple[dict[str, Any], ...]
+    questions: tuple[Question, ...] = ()
+    studies: tuple[int, ...] = ()
+    selection: bool = False
 
 
 @dataclass(frozen=True)
 class Done:
     reason: str
+    questions: tuple[Question, ...] = ()  # the result does not wait for these
 
 
 class Proposer(Protocol):

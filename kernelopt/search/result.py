@@ -5,6 +5,7 @@ from typing import Literal
 
 from kernelopt.gates.verdict import Gate, Speed
 from kernelopt.jobs.records import Files, Machine, Terms
+from kernelopt.llm.records import Usage
 
 Outcome = Literal["optimized", "kept", "unmeasured", "waiting"]
 
@@ -45,6 +46,10 @@ class Result:
     seconds: float
     seed: int = 0
     terms: Terms = field(default_factory=Terms)
+    usage: Usage | None = None  # of the model, over the whole run
+    rejections: dict[str, int] = field(default_factory=dict)  # how many candidates each gate turned away
+    waiting_for: tuple[str, ...] = ()  # "replies", "gpu" or both
+    requests: str | None = None  # the batch file with the open requests
 
     @property
     def headline(self) -> str:

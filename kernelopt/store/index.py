@@ -15,7 +15,11 @@ from kernelopt.store.runs import FORMAT, RunFolder, require_format
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (
     run TEXT PRIMARY KEY, started TEXT NOT NULL, target TEXT NOT NULL, outcome TEXT, speedup REAL, gpu TEXT
-)
+);
+CREATE TABLE IF NOT EXISTS lessons (
+    id TEXT PRIMARY KEY, approach TEXT NOT NULL, text TEXT NOT NULL, speedup REAL NOT NULL, replaces TEXT
+);
+CREATE TABLE IF NOT EXISTS tries (id TEXT PRIMARY KEY, approach TEXT NOT NULL, succeeded INTEGER NOT NULL);
 """
 
 
@@ -43,14 +47,19 @@ class Store:
         now = datetime.now(UTC)
         started = now.isoformat(timespec="seconds")
         folder = RunFolder(self._folder / "runs" / f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
-        with self._index() as index:
+        with self.index() as index:
             folder.begin({"target": target, "started": started, **manifest})
             index.execute("INSERT INTO runs (run, started, target) VALUES (?, ?, ?)", (folder.id, started, target))
         return folder
 
     def finish_run(self, folder: RunFolder, result: dict[str, Any]) -> None:
-        with self._index() as index:
-            folder.finish(result)
+        """A folder that was copied into the store is listed from now on, and one that lies elsewhere is not."""
+        folder.finish(result)
+        if folder.path.resolve() != (self._folder / "runs" / folder.id).resolve():
+            return
+        with self.index() as index:
+            begun = (folder.id, folder.manifest()["started"], result["target"])
+            index.execute("INSERT OR IGNORE INTO runs (run, started, target) VALUES (?, ?, ?)", begun)
             values = (result["outcome"], result["speedup"], result["machine"]["gpu"], folder.id)
             index.execute("UPDATE runs SET outcome = ?, speedup = ?, gpu = ? WHERE run = ?", values)
 
@@ -58,31 +67,32 @@ class Store:
         """Newest first."""
         if not self._folder.exists():
             return []
-        with self._index() as index:
+        with self.index() as index:
             rows = index.execute("SELECT run, started, target, outcome, speedup, gpu FROM runs ORDER BY rowid DESC")
             return [RunSummary(*row) for row in rows]
 
     def folder(self, run: str) -> RunFolder:
-        path = self._folder / "runs" / Path(run).name
-        if not (path / "run.json").is_file():
-            raise KernelOptError(f"there is no run {run} in {self._folder}; `kernelopt runs` lists them")
-        return RunFolder(path)
+        """`run` is the name of one in the store, or the path of a run's folder."""
+        for path in (self._folder / "runs" / run if Path(run).name == run else Path(run), Path(run)):
+            if (path / "run.json").is_file():
+                return RunFolder(path.resolve())
+        raise KernelOptError(f"there is no run {run} in {self._folder}; `kernelopt runs` lists them")
 
     def result(self, run: str) -> dict[str, Any]:
         result = self.folder(run).result()
         if result is None:
-            raise KernelOptError(f"run {run} has no result: it is still going, or it was cut short")
+            raise KernelOptError(f"run {run} has no result: it is still going, or `kernelopt resume {run}` goes on")
         return result
 
     @contextlib.contextmanager
-    def _index(self) -> Iterator[sqlite3.Connection]:
+    def index(self) -> Iterator[sqlite3.Connection]:
         try:
             make_folder(self._folder)
             with contextlib.closing(sqlite3.connect(self._folder / "index.sqlite", timeout=30)) as index, index:
                 (version,) = index.execute("PRAGMA user_version").fetchone()
                 require_format(version, self._folder)
+                index.executescript(SCHEMA)
                 if version == 0:
-                    index.execute(SCHEMA)
                     index.execute(f"PRAGMA user_version = {FORMAT}")
                 yield index
         except (OSError, sqlite3.Error) as error:

@@ -3,12 +3,13 @@
 import collections
 import json
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Edit, Launch, Profile
-from kernelopt.search.proposer import Candidate, Done, History, Propose
+from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.kernels import find_launches
 from kernelopt.source.module import Module
@@ -25,6 +26,8 @@ PROGRESS = 1.005
 PATIENCE = 2  # steps without progress
 CLIMBERS = 3
 RIVAL = 1.15  # a set of rewrites whose best is within this of the leader goes on climbing too
+SHORT_STEPS = 2
+SHORT_PROGRESS = 1.02  # of the first step, for there to be a second
 UNTIMED_SEEDS = 3
 WIDEST_LOAD = 128
 LOG = logging.getLogger(__name__)
@@ -45,12 +48,15 @@ class _Move:
 
 
 class Tuner:
-    def __init__(self, target: TritonTarget, warn: Warn = LOG.warning) -> None:
-        self._target, self._say = target, warn
+    def __init__(self, target: TritonTarget, warn: Warn = LOG.warning, short: bool = False) -> None:
+        """A short tuning keeps the kernel's layout, and takes at most two steps from the launch as it is written."""
+        self._target, self._say, self._short = target, warn, short
         self._warnings: list[str] = []
         self._families: dict[tuple[int, str], dict[str, Family]] = {}
 
-    def step(self, history: History) -> Propose | Done:
+    def step(self, history: History) -> Propose | Pending | Done:
+        if any(attempt.trial is None for attempt in history.attempts):
+            return Pending()
         hotspots = self._hotspots(history.profile)
         reached = max((attempt.candidate.state["hotspot"] for attempt in history.attempts), default=0)
         for number in range(reached, len(hotspots)):
@@ -104,6 +110,8 @@ class Tuner:
         space = self._space(hotspot, base_candidate)
         if not history.profile.time_ms:
             moves = [] if own else _untimed_moves(space, hotspot.seen)
+        elif self._short:
+            moves = _short_moves(history, space, list(own), base)
         elif own:
             moves = _climb(history, space, list(own))
         else:
@@ -196,6 +204,19 @@ def _climb(history: History, space: dict[str, Family], own: list[int]) -> list[_
         family, point = space[attempts[index].candidate.state["family"]], attempts[index].candidate.state["point"]
         moves += [_Move(family, near, index) for near in family.neighbours(point)]
     return moves
+
+
+def _short_moves(history: History, space: dict[str, Family], own: list[int], base: int | None) -> list[_Move]:
+    attempts = history.attempts
+    family = next((family for family in space.values() if not family.layout), None)
+    if family is None or len({attempts[index].step for index in own}) >= SHORT_STEPS:
+        return []
+    if not own:
+        return [_Move(family, near, base) for near in family.neighbours(family.origin)]
+    best = min(own, key=lambda index: attempts[index].time_ms or math.inf)
+    if (attempts[best].time_ms or math.inf) * SHORT_PROGRESS > (history.profile.time_ms or 0.0):
+        return []
+    return [_Move(family, near, best) for near in family.neighbours(attempts[best].candidate.state["point"])]
 
 
 def _untimed_moves(space: dict[str, Family], seen: Launch) -> list[_Move]:

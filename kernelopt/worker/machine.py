@@ -10,6 +10,7 @@ from typing import Any
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Machine
+from kernelopt.worker import ncu
 
 BUSY_PERCENT = 30
 
@@ -40,10 +41,12 @@ def describe() -> Machine:
         cuda=torch.version.cuda if torch else None,
         gpu=card.name if card else None,
         arch=card.major * 10 + card.minor if card else None,
-        ncu=shutil.which("ncu") or shutil.which("ncu", path="/usr/local/cuda/bin"),
+        ncu=ncu.find(),
         c_compiler=shutil.which(os.environ.get("CC") or "gcc") or shutil.which("clang"),
         nvidia_driver=Path("/dev/nvidiactl").exists(),
         import_errors=errors,
+        multiprocessors=card.multi_processor_count if card else None,
+        l2_bytes=card.L2_cache_size if card else None,
     )
 
 

@@ -11,12 +11,22 @@ import os
 import shutil
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
+from kernelopt.worker import ncu
+
 PR_SET_CHILD_SUBREAPER = 36
+COUNTED = """
+import sys
+sys.path[:] = [sys.argv[1] + "/code", *filter(None, sys.path)]
+import pathlib, socket
+from kernelopt.worker.runner import serve
+serve(socket.socket(fileno=int(sys.argv[2])), "gpu", pathlib.Path(sys.argv[1]))
+"""
 
 
 class Nursery:
@@ -93,6 +103,9 @@ def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch:
         if role == "interpreter":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
             os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported
+        if role == "counted":  # a profiler cannot join a process that is already running
+            os.set_inheritable(descriptor, True)
+            ncu.run_under([sys.executable, "-c", COUNTED, str(scratch), str(descriptor)], scratch)
         from kernelopt.worker.runner import serve
 
         serve(socket.socket(fileno=descriptor), role, scratch)

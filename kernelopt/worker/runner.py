@@ -10,7 +10,7 @@ import json
 import os
 import socket
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +19,14 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import wire
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.records import Edit, Subject
+from kernelopt.jobs.records import Edit, Launch, Subject
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import compiler, launches, roles, sampling
 from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.guards import POISON, Fences
+from kernelopt.worker.handbacks import Handbacks
 from kernelopt.worker.handover import TorchCalls
 from kernelopt.worker.holdings import Holdings
 from kernelopt.worker.lines import Goal, LineWatch
@@ -36,6 +37,7 @@ from kernelopt.worker.twists import twisted
 
 # No value that a kernel writes could make a launcher raise one of these.
 PLAIN_MISTAKES = (NameError, AttributeError, TypeError, ImportError)
+MOST_COUNTED = 8
 
 
 def serve(connection: socket.socket, role: str, scratch: Path) -> None:
@@ -148,9 +150,17 @@ class Runner:
         return encode(compiler.facts(compiler.fulfil(order), self._shared_limit))
 
     def call(
-        self, poison: int | None = POISON, autotune: bool = False, step_limit: int | None = None, skip: bool = False
+        self,
+        poison: int | None = POISON,
+        autotune: bool = False,
+        step_limit: int | None = None,
+        skip: bool = False,
+        handbacks: Sequence[str] = (),
     ) -> Any:
-        """Calls the entry; with a poison, on fenced memory. Returns its launches, and keeps its results."""
+        """Calls the entry; with a poison, on fenced memory. Returns its launches, and keeps its results.
+
+        With `handbacks`, the results are what the launchers in those files hand back.
+        """
         held, fences = self._held, Fences(poison) if poison is not None else None
         held.forget_results()
         entry, arguments = self._prepare(held.pristine.copy(fences.fenced) if fences else held.refilled())
@@ -158,8 +168,11 @@ class Runner:
             self._programs.place, None if autotune else self.edit.pins, skip=skip, step_limit=step_limit
         )
         untimed = launches.rehearsed() if autotune and self._device != "cuda" else contextlib.nullcontext()
-        with watch, untimed, fences or contextlib.nullcontext():
+        handed = Handbacks(lambda file: self._files.snapshot_path(file) in handbacks, lambda: len(watch.seen))
+        with watch, untimed, fences or contextlib.nullcontext(), handed if handbacks else contextlib.nullcontext():
             held.observed = observe(entry, arguments)
+        if handbacks:
+            held.observed = {"handbacks": handed.found}
         if self._device == "cuda":
             torch.cuda.synchronize()
         if fences:
@@ -224,6 +237,23 @@ class Runner:
             )
             for same in zip(*rounds, strict=False)
         ]
+
+    def count(self) -> int:
+        """Shows the profiler around this process each kernel's first launch, and returns how many those are."""
+        self.call(poison=None)
+        counted: set[str] = set()
+
+        def begin(launch: Launch) -> None:
+            if launch.kernel not in counted and len(counted) < MOST_COUNTED:
+                counted.add(launch.kernel)
+                torch.cuda.profiler.start()  # type: ignore[no-untyped-call]
+
+        entry, arguments = self._prepare(self._held.refilled())
+        end = torch.cuda.profiler.stop
+        with launches.Watch(self._programs.place, self.edit.pins, before_launch=begin, after_launch=end):
+            observe(entry, arguments)
+        torch.cuda.synchronize()
+        return len(counted)
 
     def count_flops(self) -> int:
         """For the edit that source.instrument.counting makes."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from kernelopt.analysis import bottleneck
 from kernelopt.cli import report
-from kernelopt.commands import bottleneck
 from kernelopt.commands.optimize import Optimization
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.evidence import concessions, hint, unverified_lines

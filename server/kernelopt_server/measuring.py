@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kernelopt.commands import bottleneck
+from kernelopt.analysis import bottleneck
 from kernelopt.commands.optimize import optimize
 from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify_against

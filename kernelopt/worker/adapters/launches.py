@@ -114,11 +114,12 @@ class Watch(contextlib.ExitStack):
         stamp: Callable[[], Any] | None = None,
         options: dict[str, Any] | None = None,
         after_launch: Callable[[], None] = lambda: None,
+        before_launch: Callable[[Launch], None] = lambda _: None,
     ) -> None:
         super().__init__()
         self._place, self._pins, self._every_config = place, pins, every_config
         self._skip, self._step_limit, self._stamp, self._options = skip, step_limit, stamp, options or {}
-        self._keep_arguments, self._after_launch = keep_arguments, after_launch
+        self._keep_arguments, self._before_launch, self._after_launch = keep_arguments, before_launch, after_launch
         self._tuners: list[Any] = []
         self.seen: list[Seen] = []
 
@@ -157,6 +158,7 @@ class Watch(contextlib.ExitStack):
             return None
         if isinstance(function, InterpretedFunction):
             interpreter.require_affordable(seen.launch.grid)
+        self._before_launch(seen.launch)
         start = self._stamp() if self._stamp else None
         seen.compiled = original(function, *args, **kwargs)
         seen.stamps = (start, self._stamp()) if self._stamp else ()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.records import Edit, Launch
+from kernelopt.jobs.records import Edit, Launch, pins_of
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
-from kernelopt.worker.judge.session import Session, pins_of
+from kernelopt.worker.judge.session import Session
 from kernelopt.worker.tensors import same_memory, storage_id, tensors_in
 
 BLOCK_MS = 8.0  # of GPU time in one block of timed calls

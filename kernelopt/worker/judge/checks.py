@@ -5,7 +5,7 @@ import dataclasses
 import functools
 
 from kernelopt.jobs.codec import decode
-from kernelopt.jobs.records import Coverage, Edit, Finding
+from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
 from kernelopt.worker.judge import bounds, enlarged
 from kernelopt.worker.judge.baseline import autotune
 from kernelopt.worker.judge.cases import Case, small_case, workload_case
@@ -14,10 +14,11 @@ from kernelopt.worker.judge.configs import check_other_configs
 from kernelopt.worker.judge.coverage import coverage
 from kernelopt.worker.judge.excuses import baseline_fault
 from kernelopt.worker.judge.habits import check_habits
+from kernelopt.worker.judge.locality import check_locality
 from kernelopt.worker.judge.reach import Changes
 from kernelopt.worker.judge.rulings import Ruling, judge_case, ruling_on
 from kernelopt.worker.judge.runners import Fault, Runner
-from kernelopt.worker.judge.session import Session, pins_of
+from kernelopt.worker.judge.session import Session
 from kernelopt.worker.judge.survey import UNSOUND
 from kernelopt.worker.judge.wide import BaselineAstray, reference_disagrees
 from kernelopt.worker.lines import Goal
@@ -25,7 +26,7 @@ from kernelopt.worker.lines import Goal
 SEEDS = 3
 
 
-def check_variations(session: Session, edit: Edit) -> Finding:
+def check_variations(session: Session, edit: Edit, local: bool) -> Finding:
     changes = Changes(session.host.files, session.subject, edit)
     with session.fresh_runner() as runner, contextlib.ExitStack() as stack:
         check, goals = _Check(session, runner, edit), list(changes.goals)
@@ -38,6 +39,8 @@ def check_variations(session: Session, edit: Edit) -> Finding:
                 check.seeds(call)
                 check.variations(call)
             unmet = check.finish()
+            if local:
+                check_locality(session, runner, check.edit)
         except Ruling as ruling:
             # The interpreter knows the line of a stray access, where the GPU shows only what came of it.
             stray = follower.outcome().stray if follower and ruling.finding.status == "failed" else None

@@ -4,7 +4,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs import kinds
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.host import Host
-from kernelopt.worker.judge import checks, profiling, race, screening, whole
+from kernelopt.worker.judge import checks, counting, profiling, race, screening, whole
 from kernelopt.worker.judge.session import Session
 
 _session: Session | None = None
@@ -14,20 +14,24 @@ def perform(job: object, host: Host) -> object:
     if not isinstance(job, kinds.OnSubject):
         raise KernelOptError(f"no such job: {type(job).__name__}")
     session = _session_for(job.subject, host)
-    for edit in job.edits if isinstance(job, kinds.OnEdits) else [job.edit] if isinstance(job, kinds.OnEdit) else []:
+    for edit in job.overlays():
         host.files.lay_out(edit.files)
     match job:
         case kinds.TakeProfile():
             return profiling.take_profile(session)
+        case kinds.ProfileEdit():
+            return profiling.profile_edit(session, job.edit)
+        case kinds.ReadCounters():
+            return counting.read_counters(session, job.edits)
         case kinds.Inspect():
             session.prestart()
             return profiling.inspect(session, job.edit)
         case kinds.Screen():
-            return screening.screen(session, job.edits)
+            return screening.screen(session, job.edits, job.foreign)
         case kinds.Playoff() if session.gpu:
-            return screening.playoff(session, job.edits)
+            return screening.playoff(session, job.edits, job.foreign)
         case kinds.CheckVariations():
-            return checks.check_variations(session, job.edit)
+            return checks.check_variations(session, job.edit, job.local)
         case kinds.CheckWhole():
             return whole.check_whole(session, job.edit)
         case kinds.RunRace() if session.gpu:

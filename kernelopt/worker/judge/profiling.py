@@ -1,17 +1,19 @@
-"""Profiles the baseline: its launches, its time, and the floor that the card sets."""
+"""Profiles the baseline or a candidate: its launches, its time, and the floor that the card sets."""
 
 import contextlib
 import functools
+from dataclasses import replace
 
 import torch
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode
-from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile
-from kernelopt.worker.judge.baseline import Known, blame, study
+from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile, pins_of
+from kernelopt.worker.judge.baseline import Known, autotune, blame, study, time_block
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.rulings import is_to_blame
-from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault
+from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
+from kernelopt.worker.judge.screening import require_roughly_right
 from kernelopt.worker.judge.session import Session
 from kernelopt.worker.timer import time_calls
 
@@ -23,11 +25,32 @@ MATMUL_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "tf32": torch.floa
 
 
 def take_profile(session: Session) -> Profile:
+    return session.once("profile", lambda: _profile_baseline(session))
+
+
+def profile_edit(session: Session, edit: Edit) -> Profile:
+    """A fault is raised: it is the job's answer."""
+    baseline, calls = take_profile(session), []
+    with session.fresh_tracer() as runner:
+        for number, (inputs, call) in enumerate(zip(session.calls, baseline.calls, strict=True)):
+            if not session.gpu:
+                calls.append(replace(call, launches=tuple(session.trace(runner, edit, inputs).compiled())))
+                continue
+            known, pinned = study(session)[number], Edit(edit.files, pins_of(autotune(session, runner, edit, inputs)))
+            with session.leased():
+                require_roughly_right(session, runner, pinned, known)
+                kernel_ms, launcher_ms = time_block(session, runner, pinned, inputs, known.pace, pinned=True)
+                launches = _timed_launches(session, runner, pinned, known)
+            calls.append(replace(call, launches=launches, time_ms=kernel_ms, launcher_ms=launcher_ms))
+    return replace(baseline, calls=tuple(calls))
+
+
+def _profile_baseline(session: Session) -> Profile:
     machine = session.host.machine
     if not session.gpu:
         return Profile(machine, tuple(_compile_only(session, inputs) for inputs in session.calls))
     known = study(session)
-    launches = [_timed_launches(session, call) for call in known]
+    launches = [_timed_launches(session, session.baseline_runner, session.baseline, call) for call in known]
     dots = sorted({dot for each in launches for launch in each if launch.binary for dot in launch.binary.dots})
     flops = [_count_flops(session, call) if dots else None for call in known]
     with session.leased():
@@ -63,11 +86,10 @@ def _compile_only(session: Session, inputs: Inputs) -> CallProfile:
         raise blame(session, error, inputs) from error
 
 
-def _timed_launches(session: Session, known: Known) -> tuple[Launch, ...]:
-    runner = session.baseline_runner
+def _timed_launches(session: Session, runner: Runner, edit: Edit, known: Known) -> tuple[Launch, ...]:
     with session.leased():
         session.stage(runner, known.inputs)
-        return tuple(decode(Launch, launch) for launch in runner.ask("time_launches", repeats=5))
+        return tuple(decode(Launch, launch) for launch in runner.ask("time_launches", edit=edit, repeats=5))
 
 
 def _count_flops(session: Session, known: Known) -> int | None:

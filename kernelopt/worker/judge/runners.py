@@ -61,6 +61,7 @@ class Runner:
         self._standing: list[dict[str, Any]] = []
         self.staged: object = None  # the inputs that it holds
         self.abandon: Abandon = never
+        self.pid = 0  # of its last process
 
     def __enter__(self) -> "Runner":
         return self
@@ -71,6 +72,7 @@ class Runner:
     def start(self) -> "Runner":
         if self._process is None:
             self._process = self._nursery.spawn(self._role)
+            self.pid = self._process[0]
             for request in (self._greeting, *self._standing):
                 self._exchange(request, START_LIMIT_S)
         return self
@@ -90,6 +92,14 @@ class Runner:
         self.start()
         importing = op in ("preload", "load", "warm_up")
         return self._exchange({"op": op, **encode(request)}, max(self.timeout_s, START_LIMIT_S * importing))
+
+    def finish(self) -> None:
+        """Lets the process end by itself, as one under a profiler must if there is to be a report."""
+        assert self._process is not None
+        self._process[1].shutdown(socket.SHUT_WR)
+        deadline = time.monotonic() + self.timeout_s
+        while _resident_bytes(self.pid) and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def stop(self) -> int:
         process, self._process, self.staged = self._process, None, None

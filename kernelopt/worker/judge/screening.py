@@ -1,5 +1,9 @@
-"""Ranks the tuner's candidates, which share one warm runner. Nothing found here is reported as a result."""
+"""Ranks the tuner's candidates, which share one warm runner. Nothing found here is reported as a result.
 
+Those that come from foreign code get a runner of their own, which holds nothing else and goes with the job.
+"""
+
+import contextlib
 import dataclasses
 import functools
 import json
@@ -29,6 +33,7 @@ class _Bench:
     baseline_spills: int
     fingerprints: dict[str, float | None]
     best_ms: float
+    runner: Runner
 
 
 class _Patience:
@@ -48,9 +53,20 @@ class _Patience:
         return self._cancelled.is_set() or time.monotonic() > self._deadline
 
 
-def screen(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
-    bench, cancelled = _bench(session), session.host.cancelled
-    runner, patience = session.bench_runner, _Patience(len(edits), cancelled)
+def screen(session: Session, edits: Sequence[Edit], foreign: Edit | None) -> Iterator[Trial]:
+    if foreign is None:
+        yield from _screen(session, _bench(session), edits)
+        return
+    with session.fresh_tracer() as runner:
+        launches = [launch for call in session.calls for launch in session.trace(runner, foreign, call).compiled()]
+        time_ms = _time(session, runner, foreign, study(session)) if session.gpu else 0.0
+        bench = _Bench(_spills(launches), {_fingerprint(launches): time_ms or None}, time_ms, runner)
+        yield from _screen(session, bench, edits)
+
+
+def _screen(session: Session, bench: _Bench, edits: Sequence[Edit]) -> Iterator[Trial]:
+    cancelled = session.host.cancelled
+    runner, patience = bench.runner, _Patience(len(edits), cancelled)
     waiting: dict[int, list[Trace]] = {}
     runner.abandon = cancelled.is_set
     runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + bench.best_ms / 10)
@@ -73,8 +89,13 @@ def screen(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
         runner.abandon, runner.timeout_s = never, session.subject.timeout_s
 
 
-def playoff(session: Session, edits: Sequence[Edit]) -> Iterator[Trial]:
-    runner, known = session.bench_runner, study(session)
+def playoff(session: Session, edits: Sequence[Edit], foreign: bool) -> Iterator[Trial]:
+    with session.fresh_runner() if foreign else contextlib.nullcontext(session.bench_runner) as runner:
+        yield from _playoff(session, runner, edits)
+
+
+def _playoff(session: Session, runner: Runner, edits: Sequence[Edit]) -> Iterator[Trial]:
+    known = study(session)
     times: dict[int, list[float]] = {index: [] for index in range(len(edits))}
     for round_ in range(PLAYOFF_ROUNDS):
         for index in sorted(times, reverse=round_ % 2 == 1):
@@ -93,7 +114,7 @@ def _bench(session: Session) -> _Bench:
         total_ms = sum(call.kernel_ms for call in study(session)) if session.gpu else 0.0
         session.prestart()
         launches = baseline_launches(session)
-        return _Bench(_spills(launches), {_fingerprint(launches): total_ms or None}, total_ms)
+        return _Bench(_spills(launches), {_fingerprint(launches): total_ms or None}, total_ms, session.bench_runner)
 
     return session.once("bench", set_up)
 
@@ -141,16 +162,20 @@ def _rank(session: Session, bench: _Bench, edit: Edit) -> float:
     known = study(session)
     with session.leased():
         glance = [dataclasses.replace(call, pace=dataclasses.replace(call.pace, repeats=3)) for call in known]
-        if (time_ms := _time(session, session.bench_runner, edit, glance)) > HOPELESS * bench.best_ms:
+        if (time_ms := _time(session, bench.runner, edit, glance)) > HOPELESS * bench.best_ms:
             return time_ms
-        # A candidate that skips work would be fastest, and would draw the search toward itself.
         for call in known:
-            session.bench_runner.staged = None  # an earlier candidate may have written over the runner's copy
-            if not roughly_equal(_expected(session, call), session.observe(session.bench_runner, edit, call.inputs)):
-                raise Fault("its outputs differ from the baseline's")
-        time_ms = _time(session, session.bench_runner, edit, known)
+            require_roughly_right(session, bench.runner, edit, call)
+        time_ms = _time(session, bench.runner, edit, known)
     bench.best_ms = min(bench.best_ms, time_ms)
     return time_ms
+
+
+def require_roughly_right(session: Session, runner: Runner, edit: Edit, call: Known) -> None:
+    """A candidate that skips work would be fastest, and would draw the search toward itself."""
+    runner.staged = None  # an earlier candidate may have written over the runner's copy
+    if not roughly_equal(_expected(session, call), session.observe(runner, edit, call.inputs)):
+        raise Fault("its outputs differ from the baseline's")
 
 
 def _expected(session: Session, call: Known) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import torch
 
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.records import Binary, Edit, Launch, Pins, Subject
+from kernelopt.jobs.records import Binary, Edit, Launch, Subject
 from kernelopt.worker.adapters import launches, roles
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge import transfer
@@ -32,10 +32,6 @@ MOST_COMPILERS = 16
 GATE_RUNNERS = 5  # one for each of gates 1-3, and two for gate 4
 MOST_INTERPRETERS = 6
 LARGE_SHARE = 1 / 48  # of the card, from which inputs are held by one runner at a time
-
-
-def pins_of(launches: list[Launch]) -> Pins:
-    return {launch.kernel: launch.config for launch in launches if launch.config}
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from kernelopt.jobs.records import CallProfile, Profile
-from kernelopt.search.conclusion import NEAR_CEILING
 
+NEAR_CEILING = 0.85
 WIDEST_LOAD = 128
 FEW_PROGRAMS = 100  # a data-centre GPU has more multiprocessors than this
 

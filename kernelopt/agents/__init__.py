@@ -1,0 +1,1 @@
+"""The second proposer: five agents that plan and write changes of structure, starting from the tuner's best."""

@@ -1,0 +1,97 @@
+"""The executor: from a plan to a candidate, with each error going back into the same conversation."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kernelopt.agents import profiler
+from kernelopt.agents.consulting import Ask, one_line, prompt
+from kernelopt.agents.excerpt import Excerpt
+from kernelopt.agents.guards import dropped_path
+from kernelopt.agents.patching import patched
+from kernelopt.agents.planner import Brief
+from kernelopt.agents.plans import Plan
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Edit
+from kernelopt.llm.parsing import python_code
+from kernelopt.llm.records import Message, Reply
+from kernelopt.search.proposer import Attempt, Candidate
+from kernelopt.source.encoding import decode_source, split_lines
+from kernelopt.targets.triton import TritonTarget
+
+COMPLEXITY = 5  # in the tuner's units, where a parameter has 1
+MOST_QUOTED = 6
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    error: str
+
+
+def ask_for_code(plan: Plan, brief: Brief, failures: Sequence[Failure], most: int) -> Ask:
+    """Only the last attempt is repeated in full, so that the request does not grow."""
+
+    def wording(brevity: int) -> list[Message]:
+        task = prompt(
+            "executor",
+            source=brief.excerpt.text,
+            editable=", ".join(sorted(brief.excerpt.editable)),
+            read_only=", ".join(brief.excerpt.read_only) or None,
+            profile=profiler.describe(brief.profile, brief.kernels, 2) if brevity == 0 else None,
+            title=plan.title,
+            change=plan.change,
+        )
+        messages = [Message("system", brief.system), Message("user", task)]
+        if failures:
+            earlier = "\n".join(f"- {one_line(each.error, 300)}" for each in failures[:-1])
+            code = f"```python\n{failures[-1].code}\n```" if failures[-1].code and brevity < 2 else "(left out)"
+            feedback = prompt("retry", error=failures[-1].error, earlier=earlier or None)
+            messages += [Message("assistant", code), Message("user", feedback)]
+        return messages
+
+    topic = f"writing: {plan.title}" + f" (attempt {len(failures) + 1} of {most})" * bool(failures)
+    return Ask(f"{plan.id}-code{len(failures) + 1}", topic, wording)
+
+
+def candidate_from(
+    reply: Reply, plan: Plan, number: int, parent: Candidate, excerpt: Excerpt, target: TritonTarget
+) -> Candidate:
+    edit, fault = Edit(), None
+    try:
+        if (code := python_code(reply.text)) is None:
+            raise KernelOptError("the reply has no block of Python code")
+        module = patched(excerpt, code, target.module)
+        edit, fault = Edit(target.stitch(module.text)), dropped_path(target.module, module)
+    except KernelOptError as error:
+        fault = str(error)
+    except UnicodeError:
+        fault = "the reply has characters that the file's encoding lacks: keep to ASCII"
+    except (ValueError, RecursionError):
+        fault = "the reply cannot be merged into the file: put each definition on lines of its own"
+    return Candidate(
+        edit,
+        changes=(*parent.changes, plan.title),
+        parent=plan.parent if plan.parent >= 0 else None,
+        complexity=parent.complexity + COMPLEXITY,
+        state={"plan": plan.id, "attempt": number},
+        origin="foreign",
+        inherited=len(parent.changes),
+        reasoning=f"{plan.change}\n\n{plan.reason}".strip(),
+        fault=fault,
+    )
+
+
+def failure_of(reply: Reply, attempt: Attempt, target: TritonTarget) -> Failure:
+    """The gates count lines in the whole file, which the model has not seen, so those lines are quoted."""
+    assert attempt.trial is not None
+    gate = attempt.check.obstacle if attempt.check else None
+    error = f"Gate '{gate.name}': {gate.detail}" if gate else f"When it was timed: {attempt.trial.detail}"
+    code = python_code(reply.text) or ""
+    numbers = [int(number) for number in re.findall(r"line (\d+) of the candidate", error)]
+    numbers += [each.line for each in gate.coverage.unverified] if gate and gate.coverage else []
+    content = attempt.candidate.edit.files.get(target.subject.path)
+    lines = split_lines(decode_source(target.blobs[content], "the candidate") if content else code)
+    numbers += [int(number) for number in re.findall(r"the reply:(\d+)", error)] if not content else []
+    quoted = [f"{n}: {lines[n - 1].strip()[:200]}" for n in sorted(set(numbers))[:MOST_QUOTED] if 0 < n <= len(lines)]
+    return Failure(code, "\n".join([error[:1200], *quoted]))

@@ -1,0 +1,85 @@
+"""The tuner's two parts in a search with agents: first on the user's code, then briefly on each of theirs."""
+
+from dataclasses import replace
+
+from kernelopt.agents.excerpt import kernels_in
+from kernelopt.errors import KernelOptError
+from kernelopt.jobs.records import Edit
+from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
+from kernelopt.source.encoding import decode_source
+from kernelopt.source.module import Module
+from kernelopt.targets.triton import TritonTarget
+from kernelopt.tuner.faults import Warn
+from kernelopt.tuner.tuner import Tuner
+
+
+def version(target: TritonTarget, edit: Edit) -> TritonTarget:
+    """The target as if the user had made this edit."""
+    files, name = target.subject.files | edit.files, target.module.name
+    module = Module(decode_source(target.blobs[files[target.subject.path]], name), name)
+    return replace(
+        target, subject=replace(target.subject, files=files), module=module, kernels=kernels_in(target, module)
+    )
+
+
+def variants_of(history: History, number: int) -> list[int]:
+    found = enumerate(attempt.candidate for attempt in history.attempts)
+    return [place for place, candidate in found if candidate.origin == "variant" and candidate.parent == number]
+
+
+class Tuning:
+    """Each tuner sees a history of its own candidates alone."""
+
+    def __init__(self, target: TritonTarget, warn: Warn) -> None:
+        self._target, self._warn, self._tuner = target, warn, Tuner(target, warn)
+        self._short: dict[int, Tuner] = {}
+        self._finished: set[int] = set()
+
+    def first(self, history: History) -> Propose | Pending | None:
+        """None once it is over. What the tuner cannot edit, the agents may still."""
+        own = [number for number, attempt in enumerate(history.attempts) if attempt.candidate.origin == "own"]
+        try:
+            step = self._tuner.step(History(history.profile, tuple(history.attempts[number] for number in own)))
+        except KernelOptError:
+            return None
+        if isinstance(step, Propose):
+            return Propose(
+                tuple(
+                    replace(each, parent=None if each.parent is None else own[each.parent]) for each in step.candidates
+                )
+            )
+        return None if isinstance(step, Done) else step
+
+    def short(self, history: History, number: int) -> list[Candidate] | None:
+        """More variants of a measured foreign attempt; none while some are untried, and None once it is over."""
+        attempt = history.attempts[number]
+        if number in self._finished or not (attempt.profile and attempt.profile.time_ms):
+            return None
+        if number not in self._short:
+            self._short[number] = Tuner(version(self._target, attempt.edit), self._warn, short=True)
+        own = tuple(history.attempts[place] for place in variants_of(history, number))
+        try:
+            step = self._short[number].step(History(attempt.profile, own))
+        except KernelOptError as error:
+            step = Done(str(error))
+        if isinstance(step, Done):
+            self._finished.add(number)
+            return None
+        parent, pins = attempt.candidate, attempt.edit.pins
+        return [
+            replace(
+                each,
+                edit=Edit(each.edit.files, pins | each.edit.pins),
+                changes=(*parent.changes, *each.changes[_shared(each.changes, parent.changes) :]),
+                parent=number,
+                complexity=parent.complexity + each.complexity,
+                origin="variant",
+                inherited=parent.inherited,
+            )
+            for each in (step.candidates if isinstance(step, Propose) else ())
+        ]
+
+
+def _shared(changes: tuple[str, ...], inherited: tuple[str, ...]) -> int:
+    """A variant for a second launch builds on one for the first, whose changes already start with the parent's."""
+    return len(inherited) if changes[: len(inherited)] == inherited else 0

@@ -1,0 +1,1 @@
+"""What a profile means, in the same words for people and for the agents."""

@@ -1,0 +1,12 @@
+"""What a command prints, in either format, and its exit status."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Answer:
+    json: Any
+    text: Iterable[str]
+    status: int = 0
