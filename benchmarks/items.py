@@ -21,6 +21,7 @@ class Item:
     grid: LaunchGrid | None = None
     # Useful arithmetic, for kernels whose floor is set by the tensor cores.
     flops: int = 0
+    file: str | None = None  # of liger's, if it is not named as the item is
 
     @property
     def key(self) -> str:
@@ -28,7 +29,7 @@ class Item:
 
     @property
     def module(self) -> str:
-        return f"liger_kernel.ops.{self.name}"
+        return f"liger_kernel.ops.{self.file or self.name}"
 
     @property
     def workload(self) -> Path | None:
@@ -36,12 +37,14 @@ class Item:
 
     @property
     def source(self) -> Path:
+        if self.group == "kernels":
+            return ROOT / f"benchmarks/kernels/{self.name}.py"
         if self.group != "liger":
             return ROOT / f"examples/{self.name}.py"
         package = importlib.util.find_spec("liger_kernel")
         if package is None or package.origin is None:
             raise RuntimeError("it needs `pip install --no-deps liger-kernel==0.8.7`")
-        return Path(package.origin).parent / f"ops/{self.name}.py"
+        return Path(package.origin).parent / f"ops/{self.file or self.name}.py"
 
 
 def _tiles(*axes: tuple[str, str]) -> LaunchGrid:

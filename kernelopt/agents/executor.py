@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernelopt.agents import profiler
 from kernelopt.agents.consulting import Ask, one_line, prompt
 from kernelopt.agents.excerpt import Excerpt
-from kernelopt.agents.guards import dropped_path
+from kernelopt.agents.guards import dropped_paths
 from kernelopt.agents.patching import patched
 from kernelopt.agents.planner import Brief
 from kernelopt.agents.plans import Plan
@@ -54,15 +54,14 @@ def ask_for_code(plan: Plan, brief: Brief, failures: Sequence[Failure], most: in
     return Ask(f"{plan.id}-code{len(failures) + 1}", topic, wording)
 
 
-def candidate_from(
-    reply: Reply, plan: Plan, number: int, parent: Candidate, excerpt: Excerpt, target: TritonTarget
-) -> Candidate:
+def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt, target: TritonTarget) -> Candidate:
     edit, fault = Edit(), None
     try:
         if (code := python_code(reply.text)) is None:
             raise KernelOptError("the reply has no block of Python code")
         module = patched(excerpt, code, target.module)
-        edit, fault = Edit(target.stitch(module.text)), dropped_path(target.module, module)
+        edit, tuners = Edit(target.stitch(module.text)), set(dropped_paths(target.module, excerpt.module))
+        fault = next((each for each in dropped_paths(target.module, module) if each not in tuners), None)
     except KernelOptError as error:
         fault = str(error)
     except UnicodeError:
@@ -74,7 +73,8 @@ def candidate_from(
         changes=(*parent.changes, plan.title),
         parent=plan.parent if plan.parent >= 0 else None,
         complexity=parent.complexity + COMPLEXITY,
-        state={"plan": plan.id, "attempt": number},
+        plan=plan.id,
+        iteration=plan.iteration,
         origin="foreign",
         inherited=len(parent.changes),
         reasoning=f"{plan.change}\n\n{plan.reason}".strip(),

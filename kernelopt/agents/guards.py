@@ -9,7 +9,7 @@ from kernelopt.source.module import Module, names_in, stored_names, walk
 WHY = "Other callers may take that path, and the workload cannot show whether it still works"
 
 
-def dropped_path(original: Module, new: Module) -> str | None:
+def dropped_paths(original: Module, new: Module) -> Iterator[str]:
     before, after = _functions(original), _functions(new)
     changed = [name for name in before if name in after and ast.dump(before[name]) != ast.dump(after[name])]
     kernels = {kernel.node: kernel for kernel in find_kernels(original)}
@@ -17,12 +17,11 @@ def dropped_path(original: Module, new: Module) -> str | None:
         kept = {ast.unparse(test) for each in _with_callees(after[name], after) for test in _conditions(each)}
         for test in _conditions(before[name]):
             if ast.unparse(test) not in kept and _is_a_switch(test, kernels.get(before[name])):
-                return f"{name}() no longer has the condition `{ast.unparse(test)}`; keep it and its branches. {WHY}"
+                yield f"{name}() no longer has the condition `{ast.unparse(test)}`; keep it and its branches. {WHY}"
         if lost := _ignored_arguments(original, before[name], new, after[name]):
-            return f"a launch in {name}() no longer depends on `{lost}`, nor is it guarded by a test of it. {WHY}"
+            yield f"a launch in {name}() no longer depends on `{lost}`, nor is it guarded by a test of it. {WHY}"
         if _pruning(kernels.get(before[name])) - {ast.unparse(each) for each in walk(after[name], ast.keyword)}:
-            return f"{name} has lost an autotuner's pruning or resetting, which may mark a miscompile; keep it"
-    return None
+            yield f"{name} has lost an autotuner's pruning or resetting, which may mark a miscompile; keep it"
 
 
 def _functions(module: Module) -> dict[str, ast.FunctionDef]:
@@ -93,11 +92,18 @@ def _early_exits(function: ast.FunctionDef, site: LaunchSite) -> list[ast.expr]:
 def _sources(function: ast.FunctionDef, *nodes: ast.AST) -> set[str]:
     """The names that these depend on, through the function's assignments and the conditions around those."""
     found = {name for node in nodes for name in names_in(node)}
-    steps = [
-        (set(stored_names(node)), names_in(node.test if isinstance(node, ast.If) else node))
-        for node in ast.walk(function)
-        if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.If)
-    ]
+    steps = [step for node in ast.walk(function) for step in _dependencies(node)]
     while more := {name for stored, used in steps if stored & found for name in used} - found:
         found |= more
     return found
+
+
+def _dependencies(node: ast.AST) -> Iterator[tuple[set[str], set[str]]]:
+    """The names that a statement binds, with those that their values come from."""
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):
+            yield from ((names_in(target), names_in(value)) for target, value in zip(targets, values, strict=True))
+        case ast.Assign() | ast.AugAssign() | ast.AnnAssign():
+            yield set(stored_names(node)), names_in(node)
+        case ast.If(test):
+            yield set(stored_names(node)), names_in(test)

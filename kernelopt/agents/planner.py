@@ -91,7 +91,7 @@ def plans_in(text: str, order: Order, outcomes: Sequence[Outcome]) -> list[Plan]
         approach, change = one_line(item.get("approach"), 40).lower(), one_line(item.get("change"), 2000)
         title, reason = one_line(item.get("title") or change, 80), one_line(item.get("reason"), 600)
         known = approach if approach in APPROACHES else "other"
-        plans.append(Plan(f"{order.id}-{number}", order.parent, known, title, change or title, reason))
+        plans.append(Plan(f"{order.id}-{number}", order.iteration, order.parent, known, title, change or title, reason))
     return ([plan for plan in plans if plan.approach not in exhausted(outcomes)] or plans)[: order.count]
 
 

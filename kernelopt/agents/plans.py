@@ -20,6 +20,7 @@ SUCCESS, SETBACK = 1.05, 1 / 1.20
 @dataclass(frozen=True)
 class Plan:
     id: str
+    iteration: int
     parent: int  # an attempt, or BASELINE
     approach: str
     title: str

@@ -143,7 +143,8 @@ class Agents:
     def _carry_out(self, now: _Pass, plan: Plan, brief: Brief) -> Outcome | None:
         history, failures = now.history, list[executor.Failure]()
         chain = next((each.chain for each in now.outcomes if each.best == plan.parent), plan.id)
-        made = [n for n, each in enumerate(history.attempts) if each.candidate.state.get("plan") == plan.id]
+        proposed = enumerate(attempt.candidate for attempt in history.attempts)
+        made = [number for number, each in proposed if (each.plan, each.origin) == (plan.id, "foreign")]
         for count in range(self._effort.attempts):
             reply = now.consulting.reply(executor.ask_for_code(plan, brief, tuple(failures), self._effort.attempts))
             if reply is None:
@@ -152,9 +153,7 @@ class Agents:
                 return Outcome(plan, chain, failure=f"the model gave no code ({reply.flaw}: {_gist(reply)})")
             if count == len(made):
                 parent = history.candidate(plan.parent)
-                now.candidates.append(
-                    executor.candidate_from(reply, plan, count + 1, parent, brief.excerpt, self._target)
-                )
+                now.candidates.append(executor.candidate_from(reply, plan, parent, brief.excerpt, self._target))
                 return None
             attempt = history.attempts[made[count]]
             if attempt.trial is None:

@@ -74,6 +74,8 @@ class Tuning:
                 parent=number,
                 complexity=parent.complexity + each.complexity,
                 origin="variant",
+                plan=parent.plan,
+                iteration=parent.iteration,
                 inherited=parent.inherited,
             )
             for each in (step.candidates if isinstance(step, Propose) else ())

@@ -3,7 +3,8 @@
 import os
 import re
 
-SECRET = re.compile(r"API_?KEY|_KEY$|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
+# An endpoint's address may hold a password.
+SECRET = re.compile(r"OPENAI_|API_?KEY|_KEY$|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 def without_secrets() -> dict[str, str]:

@@ -23,6 +23,8 @@ class Candidate:
     state: dict[str, Any] = field(default_factory=dict)  # the proposer's own, as JSON
     origin: Origin = "own"
     inherited: int = 0  # how many of the changes were there before, and have passed gate 2
+    plan: str = ""  # the same for each attempt at one plan, and for their variants
+    iteration: int = 0  # of that plan
     reasoning: str = ""  # its author's, for people
     fault: str | None = None  # why it fails gate 1 on its text alone, which may then be missing
 

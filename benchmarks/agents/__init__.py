@@ -1,0 +1,1 @@
+"""The tuner alone against the tuner with agents, through batch files."""
