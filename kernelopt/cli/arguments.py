@@ -118,7 +118,9 @@ def build_parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--against", metavar="REV", help="take the baseline from this git revision, and the candidate from the disk"
     )
-    command("runs", output, "list this project's runs, or show one").add_argument("run", nargs="?", metavar="RUN")
+    runs = command("runs", output, "list this project's runs, or tell the story of one")
+    runs.add_argument("run", nargs="?", metavar="RUN", help="a run's name, or the path of its folder")
+    runs.add_argument("--html", metavar="FILE", help="write the story here as one self-contained page, with plots")
     command("doctor", worker, "show what this machine has, what is missing and how to get it")
     serve = command("serve", worker, "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the only transport; accepted because editors pass it")

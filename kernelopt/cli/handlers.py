@@ -5,16 +5,15 @@ import importlib
 from collections.abc import Callable
 from pathlib import Path
 
-from kernelopt.cli import report, searching
+from kernelopt.cli import report, searching, telling
 from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
 from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify, verify_against
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
-from kernelopt.search.result import Result
 from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.store.index import Store
 from kernelopt.targets.base import Request
@@ -78,12 +77,12 @@ def _verify(args: argparse.Namespace, control: Control) -> Answer:
 
 def _runs(args: argparse.Namespace, _: Control) -> Answer:
     store = Store(project_root(Path.cwd()))
-    if args.run is None:
-        summaries = store.summaries()
-        return Answer(encode(summaries), report.runs(summaries))
-    result = store.result(args.run)
-    shown = searching.from_here(decode(Result, result))
-    return Answer(result | {"rejected": encode(shown.rejected)}, report.result(shown))
+    if args.run is not None:
+        return telling.answer(store.folder(args.run), args.html)
+    if args.html is not None:
+        raise KernelOptError("--html shows one run: name it (`kernelopt runs` lists them)")
+    summaries = store.summaries()
+    return Answer(encode(summaries), report.runs(summaries))
 
 
 def _doctor(args: argparse.Namespace, control: Control) -> Answer:

@@ -10,12 +10,15 @@ import time
 from collections.abc import Sequence
 
 from kernelopt.cli import handlers
+from kernelopt.cli.answer import Answer
 from kernelopt.cli.arguments import build_parser
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.pool.control import Control
+from kernelopt.story.visible import visible
 
 COULD_NOT = 2
 INTERRUPTED = 130
+SEARCHES = ("optimize", "resume")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,20 +30,28 @@ def main(argv: Sequence[str] | None = None) -> int:
         if args.command == "serve":
             handlers.serve(args)
             return 0
-        answer = handlers.HANDLERS[args.command](args, _control(wraps_up=args.command in ("optimize", "resume")))
+        answer = handlers.HANDLERS[args.command](args, _control(wraps_up=args.command in SEARCHES))
     except (KernelOptError, OSError) as error:
-        print(f"kernelopt: {error}", file=sys.stderr)
+        print(visible(f"kernelopt: {error}"), file=sys.stderr)
         return INTERRUPTED if isinstance(error, Aborted) else COULD_NOT
+    as_patch = args.command in SEARCHES and not sys.stdout.isatty()
     with contextlib.suppress(BrokenPipeError):
-        print(json.dumps(answer.json, indent=2) if args.format == "json" else "\n".join(answer.text), flush=True)
+        print(json.dumps(answer.json, indent=2) if args.format == "json" else _text(answer, as_patch), flush=True)
     return answer.status
+
+
+def _text(answer: Answer, as_patch: bool) -> str:
+    """Nothing in it acts on a terminal, but for the diffs of a patch, which must match their files exactly."""
+    documents = answer.json if isinstance(answer.json, list) else [answer.json]
+    diffs = {document["diff"] for document in documents} if as_patch else set()
+    return "\n".join(part if part in diffs else visible(part) for part in answer.text)
 
 
 def _control(wraps_up: bool) -> Control:
     started = time.monotonic()
 
     def progress(message: str) -> None:
-        print(f"[{time.monotonic() - started:5.1f}s] {message}", file=sys.stderr, flush=True)
+        print(f"[{time.monotonic() - started:5.1f}s] {visible(message)}", file=sys.stderr, flush=True)
 
     control = Control(progress)
 

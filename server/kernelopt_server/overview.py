@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from kernelopt.cli import report
+from kernelopt.cli.story import told
 from kernelopt.commands.doctor import doctor
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
-from kernelopt.search.result import Result
 from kernelopt.settings import project_root
 from kernelopt.store.index import Store
+from kernelopt.story.reading import read_run
+from kernelopt.story.visible import visible
 from kernelopt_server.jobs import note_gpu, stop_jobs
 from kernelopt_server.state import Server
 
@@ -29,8 +31,8 @@ async def show_run(server: Server, given: dict[str, Any]) -> dict[str, str]:
     root = next((root for root in _projects(server) if str(root) == given.get("root")), None)
     if root is None:
         raise KernelOptError(f"{given.get('root')} is not a project of this workspace")
-    result = Store(root).result(str(given.get("run")))
-    return {"text": "\n".join(report.result(decode(Result, result))) + "\n"}
+    run = await asyncio.to_thread(read_run, Store(root).folder(str(given.get("run"))))
+    return {"text": visible("\n".join(told(run.story, run.result))) + "\n"}
 
 
 async def diagnose(server: Server, _: dict[str, Any]) -> dict[str, Any]:
