@@ -1,5 +1,6 @@
 """`kernelopt runs RUN`, on journals that are written here and on one that the agents wrote."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import pytest
 
@@ -30,6 +32,7 @@ from kernelopt.story.visible import visible
 from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
 from kernelopt.targets.stored import stored
+from kernelopt_server.overview import show_run
 from sites import launch_record
 from support import SCALE, changed
 from test_agents import Lab, team
@@ -307,6 +310,12 @@ def test_hostile_text_stays_text_in_the_page(hostile, page):
     (style,) = re.findall("<style>(.*?)</style>", shown.source, re.DOTALL)
     digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     assert f"default-src 'none'; style-src 'sha256-{digest}'" in shown.source and not re.search(r"url\(|@import", style)
+
+
+def test_the_editor_is_told_the_same_story(hostile, project, cli):
+    server = SimpleNamespace(roots=lambda: [project.root], documents={})
+    shown = asyncio.run(show_run(server, {"root": str(project.root), "run": hostile.id}))
+    assert shown == {"text": cli("runs", hostile.id)}
 
 
 def test_hostile_text_does_not_act_on_a_terminal(hostile, cli):

@@ -57,7 +57,7 @@ def _tuner(tuning: Tuning) -> Iterator[str]:
 
 
 def _plan(plan: Plan) -> Iterator[str]:
-    yield from _quoted(line for each in plan.reasoning.split("\n") for line in textwrap.wrap(each, WIDTH) or [""])
+    yield from _quoted(line for each in _lines(plan.reasoning) for line in _wrapped(each))
     yield _line(f"starts from {wording.parent(plan)}")
     for number, attempt in enumerate(plan.attempts, 1):
         yield f"attempt {number} (candidate {attempt.candidate}): {wording.fate(attempt)}"
@@ -92,7 +92,7 @@ def _section(title: str, lines: Iterable[str]) -> Iterator[str]:
 
 
 def _rows(rows: Iterable[Row]) -> Iterator[str]:
-    return report.table([(label, _line(text)) for label, text in rows])
+    return report.table([(label, "\n".join(_wrapped(_line(text)))) for label, text in rows])
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
@@ -101,6 +101,10 @@ def _indented(lines: Iterable[str]) -> Iterator[str]:
 
 def _quoted(lines: Iterable[str]) -> Iterator[str]:
     return (f"{QUOTE}{line}".rstrip(" ") for line in lines)
+
+
+def _wrapped(line: str) -> list[str]:
+    return textwrap.wrap(line, WIDTH, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def _lines(text: str) -> list[str]:

@@ -41,6 +41,11 @@ class Progress:
     best_so_far: str  # an SVG path
     verified: Mark | None
 
+    @property
+    def summit(self) -> float:
+        """Above this a label hides no mark."""
+        return min(mark.y for mark in (*self.marks, self.verified) if mark)
+
 
 def progress(story: Story) -> Progress | None:
     points, timing = story.candidates, story.verified
