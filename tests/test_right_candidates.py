@@ -103,3 +103,14 @@ def test_a_launcher_may_ask_about_the_gpu_and_cut_its_outputs_from_one_buffer(pr
     candidate = changed(changed(baseline, "out = torch.empty_like(x)", launcher), "torch.zeros_like(x)", "zeros")
     with project.bench(baseline) as bench:
         bench.accepts(candidate)
+
+
+def test_a_shape_that_only_the_interpreter_takes_does_not_count(project):
+    baseline = kernel(
+        "tile = tl.load(x_ptr + row * n + cols[None, :] + tl.zeros([16, 1], tl.int32), mask=mask[None, :], other=0.0)",
+        "square = tl.dot(tile, tl.trans(tile), input_precision='ieee')",
+        store("tl.max(square) + tl.zeros([BLOCK], tl.float32)"),
+    )
+    with project.bench(baseline) as bench:
+        coverage = bench.accepts(changed(baseline, "    out = torch", "    assert n > 1\n    out = torch"))
+    assert "it does not compile for a GPU" in coverage.baseline_faults[0]

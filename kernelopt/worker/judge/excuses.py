@@ -20,6 +20,8 @@ from kernelopt.worker.tensors import same_memory, tensors_in
 def baseline_fault(session: Session, case: Case) -> str | None:
     """Why the baseline is no measure on this variation, although it is on the workload."""
     small = cases.small_case(session, case.inputs.recipe.call)
+    if not session.gpu and (error := _compiler_error(session, case)):
+        return f"it does not compile for a GPU ({error})"
     with session.leased(), contextlib.suppress(Fault):
         if cases.reads_poison(session, case) and not cases.reads_poison(session, small):
             return POISONED
@@ -28,6 +30,16 @@ def baseline_fault(session: Session, case: Case) -> str | None:
         if reference_disagrees(session, case.inputs, case.expected):
             return None if reference_disagrees(session, small.inputs, small.expected) else "it is far from reference()"
     return None
+
+
+def _compiler_error(session: Session, case: Case) -> Fault | None:
+    """The interpreter takes shapes that the compiler refuses, such as a tl.dot over fewer than 16 elements."""
+    try:
+        trace = session.trace(session.bench_runner, session.baseline, case.inputs)
+    except Fault:
+        return None
+    errors = (build.exception() for build in trace.builds)
+    return next((error for error in errors if isinstance(error, Fault) and error.line), None)
 
 
 def _ignores_more(session: Session, case: Case, small: Case) -> bool:
