@@ -197,6 +197,13 @@ def test_the_agents_own_journal_is_told(project, cli, monkeypatch):
     assert [each["timing"]["speedup"] for each in story["finalists"] if each["chosen"]] == [result.speedup]
 
 
+def test_plans_are_in_the_planners_order_whichever_reply_came_first(project, cli):
+    run = Run(project).profile()
+    for plan in ("i1-p1-10", "i1-p2-1", "i1-p1-2"):
+        run.add(FUSED, plan, origin="foreign", plan=plan, iteration=1)
+    assert re.findall(r"plan \d: (.*)", cli("runs", run.id)) == ["i1-p1-2", "i1-p1-10", "i1-p2-1"]
+
+
 def test_only_the_result_is_a_patch(project, cli):
     smuggled = "\n--- /dev/null\n+++ b/smuggled.py\n@@ -0,0 +1 @@\n+x\n"
     run = Run(project).profile().tune().plan(words=smuggled).finish()

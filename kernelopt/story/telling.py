@@ -1,6 +1,7 @@
 """From a journal's history to the parts of a story."""
 
 import collections
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +39,8 @@ class Telling:
             if (candidate := attempt.candidate).origin == "foreign":
                 found.setdefault(candidate.iteration, {}).setdefault(candidate.plan or f"#{place}", []).append(place)
         return tuple(
-            Iteration(number, tuple(map(self._plan, plans.values()))) for number, plans in sorted(found.items())
+            Iteration(number, tuple(self._plan(plans[name]) for name in sorted(plans, key=_as_planned)))
+            for number, plans in sorted(found.items())
         )
 
     def finalists(self) -> tuple[Finalist, ...]:
@@ -129,6 +131,11 @@ class Telling:
 
     def _files(self, place: int) -> Files:
         return self.history.candidate(place).edit.files
+
+
+def _as_planned(plan: str) -> str:
+    """The journal has plans in the order that their replies came, which is chance."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), plan)
 
 
 def _displayed(gates: Sequence[Gate]) -> tuple[Gate, ...]:
