@@ -26,7 +26,8 @@ def told(story: Story, result: Result | None) -> Iterator[str]:
         yield "The run has gone on since this result:"
     yield from report.result(result) if result else ()
     if story.state == "unfinished":
-        yield _line(f"{story.target}: unfinished: {wording.unfinished(story)}")
+        yield _line(f"{story.target}: {wording.unfinished(story)}")
+        yield _line(f"It is still going, or it was stopped and `kernelopt resume {story.run}` goes on.")
 
 
 def _search(story: Story) -> Iterator[str]:

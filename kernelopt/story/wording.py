@@ -117,8 +117,8 @@ def ending(result: Result) -> Iterator[Row]:
 
 
 def unfinished(story: Story) -> str:
-    best = f"; the best so far is {speed(story.verified)}{story.verified.caveat}" if story.verified else ""
-    return f"it is still going, or it was stopped and `kernelopt resume {story.run}` goes on{best}"
+    best = f"the best so far is {speed(story.verified)}{story.verified.caveat}" if story.verified else "no result yet"
+    return f"unfinished: {best}"
 
 
 def _turned_away(gates: Sequence[Gate]) -> str:
