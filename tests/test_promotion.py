@@ -3,6 +3,8 @@
 import pytest
 import triton.language as tl
 
+from kernelopt.jobs.kinds import Inspect
+from kernelopt.jobs.records import Edit
 from kernelopt.source.instrument import promoted
 from kernelopt.source.module import Module
 from support import SCALE, changed
@@ -52,3 +54,15 @@ def test_the_helpers_that_a_kernel_imports_are_promoted_and_no_others(project):
         assert list(bench.target.subject.promoted) == ["project/lib/types.py"]
         gate = bench.judge(changed(baseline, "offsets, times(x, factor)", "offsets, times(x, factor) * 1.001")).obstacle
         assert gate.status == "failed" and "float64" in gate.detail
+
+
+def test_numbers_that_a_loop_carries_still_compile(project):
+    """Only the compiler minds, so without this a GPU would have no float64 run where the interpreter has one."""
+    loop = """total, peak = 0.0, -float("inf")
+    for _ in range(n // 1024):
+        total += tl.sum(x.to(tl.float32))
+        peak = tl.maximum(peak, tl.max(x.to(tl.float32)))
+    tl.store(out_ptr + offsets, x * total - peak"""
+    with project.bench(changed(SCALE, "tl.store(out_ptr + offsets, x * factor", loop)) as bench:
+        subject = bench.target.subject
+        assert bench.worker.run(Inspect(subject, Edit(subject.promoted))).error is None

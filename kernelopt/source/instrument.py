@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from kernelopt.source.kernels import language_calls
-from kernelopt.source.module import Module, Splice, walk
+from kernelopt.source.kernels import find_kernels, language_calls
+from kernelopt.source.module import Module, Splice, names_in, stored_names, walk
 
 NARROW_FLOATS = ("float16", "bfloat16", "float32")
 LANGUAGE = ("triton.language", "triton.language.core")
@@ -39,7 +39,29 @@ def promoted(module: Module) -> str:
         if len(dot.args) <= 3 and not any(keyword.arg == "out_dtype" for keyword in dot.keywords):
             wide = f"{module.source(dot.func.value)}.float64" if isinstance(dot.func, ast.Attribute) else WIDE
             splices.append(module.append_arguments(dot, [f"out_dtype={f'{language}.float64' if language else wide}"]))
+    for start in _carried_numbers(module) if language else ():
+        splices.append(module.replace(start, f"{language}.full([], {module.source(start)}, {language}.float64)"))
     return module.edited(splices).text
+
+
+def _carried_numbers(module: Module) -> Iterator[ast.expr]:
+    """As in `total = 0.0`, which is float32, and which the compiler does not let a loop or a branch make wider."""
+    for kernel in find_kernels(module):
+        blocks = (node for node in ast.walk(kernel.node) if isinstance(node, ast.For | ast.While | ast.If))
+        carried = {name for block in blocks for name in stored_names(block)}
+        for statement in walk(kernel.node, ast.Assign):
+            sides = (statement.targets[0], statement.value)
+            pairs = zip(*(side.elts if isinstance(side, ast.Tuple) else [side] for side in sides), strict=False)
+            yield from (start for name, start in pairs if names_in(name) & carried and _is_float(start))
+
+
+def _is_float(node: ast.expr) -> bool:
+    match node:
+        case ast.UnaryOp(ast.USub(), operand):
+            return _is_float(operand)
+        case ast.Constant(float()) | ast.Call(ast.Name("float"), [ast.Constant()]):
+            return True
+    return False
 
 
 def _widened_imports(module: Module, lends_wide: bool) -> Iterator[Splice]:
