@@ -47,8 +47,8 @@ def readings(call: CallProfile, counters: Counters) -> Iterator[tuple[str, str]]
         "compute": c.compute_percent,
         "memory": c.memory_percent,
         "DRAM": c.dram_percent,
-        "tensor cores": c.tensor_percent or None,
-        "special functions": c.special_percent or None,
+        "tensor cores": round(c.tensor_percent or 0) or None,
+        "special functions": round(c.special_percent or 0) or None,
     }
     yield "class", str(regime(call, c))
     yield "of peak", ", ".join(f"{name} {share:.0f}%" for name, share in shares.items() if share is not None)

@@ -50,7 +50,12 @@ def result(found: Result) -> Iterator[str]:
     rows.append(("search", f"{counts} in {found.seconds:g} s" + f"; {found.reason}" * (found.outcome == "optimized")))
     if usage := found.usage:
         tokens = f"{usage.prompt_tokens:,} tokens sent and {usage.completion_tokens:,} received"
-        rows.append(("model", f"{usage.replies} replies; {'about ' * usage.estimated}{tokens}"))
+        rows.append(
+            (
+                "model",
+                f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}; {'about ' * usage.estimated}{tokens}",
+            )
+        )
         turned_away = [f"{count} by the {name} gate" for name, count in found.rejections.items() if count]
         rows += [("turned away", ", ".join(turned_away))] * bool(turned_away)
     if found.requests:

@@ -78,12 +78,6 @@ class Store:
                 return RunFolder(path.resolve())
         raise KernelOptError(f"there is no run {run} in {self._folder}; `kernelopt runs` lists them")
 
-    def result(self, run: str) -> dict[str, Any]:
-        result = self.folder(run).result()
-        if result is None:
-            raise KernelOptError(f"run {run} has no result: it is still going, or `kernelopt resume {run}` goes on")
-        return result
-
     @contextlib.contextmanager
     def index(self) -> Iterator[sqlite3.Connection]:
         try:

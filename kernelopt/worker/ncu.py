@@ -88,7 +88,7 @@ def _advice(rows: Iterable[dict[str, str]]) -> tuple[Advice, ...]:
     found = [
         Advice(row["Rule Name"], gain, _opening(row["Rule Description"]))
         for row in rows
-        if row.get("Estimated Speedup Type") == "global" and (gain := _number(row.get("Estimated Speedup")))
+        if row.get("Estimated Speedup Type") == "global" and (gain := _number(row.get("Estimated Speedup")) or 0) >= 1
     ]
     return tuple(sorted(found, key=lambda each: -each.gain_percent)[:MOST_RULES])
 
