@@ -120,6 +120,8 @@ def test_the_editor_marks_a_counterexamples_line_only_if_the_document_has_it(scr
     request = Request(Path("k.py"))
     optimization = optimize(request, Settings(project.root), Control())
     entry = of_search("scale_kernel", take_version(request, project.root), optimization)
-    notes = {note.code: note for note in entry.notes}
-    assert (notes["correctness"].line, notes["static"].line) == (shown_at, None)
-    assert "\nRepeat: kernelopt verify k.py .kernelopt/runs/" in notes["correctness"].message
+    outcome, *placed = entry.notes
+    assert (outcome.code, outcome.line) == ("kept", None)
+    assert "\nGate 1, static: passed." in outcome.message and "\nGate 2, correctness: failed." in outcome.message
+    assert [(note.code, note.line) for note in placed] == ([("correctness", shown_at)] if shown_at else [])
+    assert "\nRepeat: kernelopt verify k.py .kernelopt/runs/" in entry.notes[-1].message
