@@ -39,6 +39,7 @@ class Winner:
     summary: tuple[str, ...]  # what there is to say besides the gates
     label: str  # for when it has been applied
     gates: tuple[GateRow, ...] = ()
+    kernels: tuple[str, ...] = ()  # that then bear the label; none for the entry's own
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Entry:
     label: str | None = None
     description: str | None = None
     winner: Winner | None = None
+    has_counters: bool = False  # in its description
 
     @property
     def is_report(self) -> bool:
@@ -68,6 +70,13 @@ class Notebook:
     @property
     def hints(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.kind == "hint"]
+
+    def has_better(self, profile: Entry) -> bool:
+        """Whether there is a profile of the same code with the hardware counters that this one lacks."""
+        kernel = profile.kernel
+        counted = (each for each in self.entries if each.kernel == kernel and each.has_counters)
+        same = (each.version.of_run(kernel) == profile.version.of_run(kernel) for each in counted)
+        return not profile.has_counters and any(same)
 
     def add(self, entry: Entry) -> None:
         self.remove(entry.kernel, entry.kind, "failure")

@@ -58,7 +58,19 @@ class Version:
 
     def of_run(self, kernel: str) -> Essence:
         """The same with the workload and the entry: all that a verdict or a time depends on."""
-        names = {*WORKLOAD_NAMES, *CONVENTIONAL, "Model", *essence.users(self.text, kernel)}
+        return self._of_run(essence.users(self.text, kernel))
+
+    def of_edit(self, kernel: str, baseline: "Version") -> Essence:
+        """The same after an edit, whose launchers may now use other kernels, or reach this one through a helper."""
+        return self._of_run(essence.users(self.text, kernel) | essence.users(baseline.text, kernel))
+
+    def in_use_for(self, kernel: str, baseline: "Version") -> set[str]:
+        """The names that the baseline's launchers of the kernel now rest on."""
+        launchers = essence.users(baseline.text, kernel) - {kernel}
+        return set[str]().union(*(each.binds for each in essence.needed(self.text, launchers)))
+
+    def _of_run(self, launchers: set[str]) -> Essence:
+        names = {*WORKLOAD_NAMES, *CONVENTIONAL, "Model", *launchers}
         for path in self.texts.keys() - {self.file}:
             names.update(*(each.uses for each in essence.statements(self.texts[path])))
         own = {self.file: essence.needed(self.text, names)}

@@ -1,7 +1,6 @@
 """A document's kernels, and which of the entries in its notebook still hold."""
 
 import contextlib
-import dataclasses
 
 from kernelopt.errors import KernelOptError
 from kernelopt.source.merge import carried_over, moved_lines
@@ -92,20 +91,25 @@ def offer(server: Server, document: Document, kernel: str) -> tuple[Winner, str]
     for entry in current(server, document, kernel):
         if entry.winner and (text := carried_over(entry.version.text, entry.winner.text, server.read(document.path))):
             with contextlib.suppress(KernelOptError):
-                verified = entry.version.with_text(entry.winner.text)
-                if entry.version.with_text(text).of_run(kernel) == verified.of_run(kernel):
+                if _has_winner(entry.version.with_text(text), entry, entry.winner):
                     return entry.winner, text
     return None
 
 
+def _has_winner(version: Version, entry: Entry, winner: Winner) -> bool:
+    verified = entry.version.with_text(winner.text)
+    return version.of_edit(entry.kernel, entry.version) == verified.of_edit(entry.kernel, entry.version)
+
+
 def label(server: Server, document: Document, kernel: str) -> str | None:
     """The newest result that holds, which may be that of a winner that has been applied."""
-    for entry in reversed([entry for entry in document.notebook.entries if entry.kernel == kernel and entry.label]):
-        if holds(server, document, entry):
+    for entry in reversed([entry for entry in document.notebook.entries if entry.label]):
+        if entry.kernel == kernel and holds(server, document, entry):
             return entry.label
-        applied = entry.winner and dataclasses.replace(entry, version=entry.version.with_text(entry.winner.text))
-        if entry.winner and applied and holds(server, document, applied):
-            return entry.winner.label
+        if (winner := entry.winner) and kernel in (winner.kernels or (entry.kernel,)):
+            with contextlib.suppress(KernelOptError):
+                if _has_winner(entry.version.reread(document.root, server.read), entry, winner):
+                    return winner.label
     return None
 
 

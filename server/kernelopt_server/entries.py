@@ -1,7 +1,7 @@
 """Results in the words that the editor shows."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from kernelopt.analysis import bottleneck
@@ -11,36 +11,74 @@ from kernelopt.commands.verify import Verification
 from kernelopt.gates.evidence import concessions, hint, unverified_lines
 from kernelopt.gates.verdict import Gate
 from kernelopt.jobs.records import Profile
+from kernelopt.search.result import Result
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.merge import moved_lines
 from kernelopt.store.notebook import Entry, GateRow, Note, Winner
+from kernelopt.targets.load import regions_in
 from kernelopt.targets.version import Version
+from kernelopt_server.plain_text import plain
 
 
 def of_profile(kernel: str, version: Version, profile: Profile) -> Entry:
     description = "\n".join(report.profile(profile))
-    return Entry("profile", kernel, version, label=bottleneck.summary(profile), description=description)
+    label, has_counters = bottleneck.summary(profile), any(call.counters for call in profile.calls)
+    return Entry("profile", kernel, version, label=label, description=description, has_counters=has_counters)
 
 
-def of_search(kernel: str, version: Version, done: Optimization) -> Entry:
+def of_search(kernel: str, version: Version, done: Optimization, warnings: Sequence[str] = ()) -> Entry:
     result, label = done.result, bottleneck.summary(done.profile, done.result.baseline_ms)
-    lines, placed = ["; ".join([result.headline, *concessions(result.terms)])], []
+    remarks, placed = list(_remarks(result, warnings)), []
+    lines = ["; ".join([headline(result), *concessions(result.terms)]), *remarks]
     # A failed gate is the candidate's fault and not the user's, so it is no warning on their code.
     for number, gate in enumerate(result.gates if result.diff or result.rejected else (), 1):
         repeat = next((each.repeat for each in result.rejected[:1] if each.gate == gate), None)
         if line := _shared_line(version, done, gate):
             placed.append(Note(gate.name, _gate_text(number, gate, repeat), line=line))
         lines.append(gate_line(number, gate) if line else _gate_text(number, gate, repeat))
-    notes = [Note(result.outcome, "\n".join(lines)), *placed]
+    notes = (Note(result.outcome, "\n".join(lines)), *placed)
+    if result.outcome == "waiting":
+        return Entry("result", kernel, version, notes, f"{label}; the search is waiting to be resumed")
     if not result.files:
-        return Entry("result", kernel, version, tuple(notes), f"{label}; nothing faster was found")
-    timing = result.timing
+        return Entry("result", kernel, version, notes, f"{label}; nothing faster was found")
+    return Entry("result", kernel, version, notes, label, winner=_winner(kernel, version, done, remarks))
+
+
+def headline(result: Result) -> str:
+    if result.outcome != "waiting":
+        return result.headline
+    resume = f"kernelopt resume {result.run}"
+    if "replies" in result.waiting_for:
+        return f"{result.headline}. Have {result.requests} answered, then run `{resume} --replies FILE`"
+    return f"{result.headline}. Run `{resume}` there"
+
+
+def _remarks(result: Result, warnings: Sequence[str]) -> Iterator[str]:
+    """A message goes by in seconds, and a search with agents takes minutes, so warnings stay with the result."""
+    yield from (f"Warning: {each}" for each in warnings if each not in result.headline)
+    if (usage := result.usage) and usage.replies:
+        replies = f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}"
+        parts = f"{usage.prompt_tokens:,} sent, {usage.completion_tokens:,} received"
+        yield f"The agents used {'about ' * usage.estimated}{usage.tokens:,} tokens for {replies} ({parts})"
+    if usage and result.outcome == "optimized" and result.reason not in warnings:
+        yield f"Why the search ended: {result.reason}"
+
+
+def _winner(kernel: str, version: Version, done: Optimization, remarks: Sequence[str]) -> Winner:
+    result, timing = done.result, done.result.timing
     what = f"{timing.speedup:.2f}x faster kernel" if timing else "unmeasured suggestion"
     after = bottleneck.summary(done.profile, timing.candidate_ms) if timing else "unmeasured suggestion applied"
     gates = tuple(GateRow(gate.name, gate.status, gate.detail) for gate in result.gates)
-    text, title = decode_source(done.content, "the result"), f"{what}: {', '.join(result.changes)}"
-    winner = Winner(result.run, text, title, tuple(concessions(result.terms)), after, gates)
-    return Entry("result", kernel, version, tuple(notes), label, winner=winner)
+    text, title = decode_source(done.content, "the result"), plain(f"{what}: {', '.join(result.changes)}")
+    summary = (*concessions(result.terms), *remarks)
+    return Winner(result.run, text, title, summary, after, gates, successors(kernel, version, text))
+
+
+def successors(kernel: str, version: Version, text: str) -> tuple[str, ...]:
+    """The kernels that do its work in the edited text: itself, unless it is launched no more, and new ones."""
+    others = {region.name for region in regions_in(version.text)} - {kernel}
+    in_use = version.with_text(text).in_use_for(kernel, version) - others
+    return tuple(region.name for region in regions_in(text) if region.name in in_use)
 
 
 def of_verification(kernel: str, version: Version, found: Verification, is_own: Callable[[str], bool]) -> Entry:

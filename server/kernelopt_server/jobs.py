@@ -11,13 +11,16 @@ from lsprotocol import types
 from kernelopt.errors import Aborted
 from kernelopt.jobs.records import Machine
 from kernelopt.pool.control import Control
+from kernelopt_server.plain_text import plain
 from kernelopt_server.state import Server
 
 T = TypeVar("T")
 
 
-async def run_job(server: Server, uri: str, title: str, work: Callable[[Control], T]) -> T:
-    """Takes the place of the same job on that document, if one is under way."""
+async def run_job(
+    server: Server, uri: str, title: str, work: Callable[[Control], T], listen: Callable[[str], None] = lambda _: None
+) -> T:
+    """Takes the place of the same job on that document, if one is under way. `listen` gets its progress too."""
     key, loop = (uri, title), asyncio.get_running_loop()
     reports: list[Callable[[str], None]] = []
 
@@ -31,7 +34,7 @@ async def run_job(server: Server, uri: str, title: str, work: Callable[[Control]
     report_status(server)
     try:
         async with _progress(server, title, control) as report:
-            reports += [report, lambda message: server.log(f"{title}: {message}")]
+            reports += [report, listen, lambda message: server.log(f"{title}: {message}")]
             try:
                 found = await asyncio.to_thread(work, control)
             finally:
@@ -80,6 +83,6 @@ async def _progress(server: Server, title: str, control: Control) -> AsyncIterat
     progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
     progress.tokens[token].add_done_callback(lambda _: control.abort.set())
     try:
-        yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=message))
+        yield lambda message: progress.report(token, types.WorkDoneProgressReport(message=plain(message)))
     finally:
         progress.end(token, types.WorkDoneProgressEnd())

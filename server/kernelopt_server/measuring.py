@@ -6,12 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from lsprotocol import types
+
 from kernelopt.analysis import bottleneck
 from kernelopt.commands.optimize import optimize
 from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify_against
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.jobs.codec import encode
+from kernelopt.llm.records import Unreachable
 from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
@@ -22,19 +25,28 @@ from kernelopt_server.refresh import record
 from kernelopt_server.state import Document, Server
 
 T = TypeVar("T")
+WARNING = "warning: "  # how such a line of progress starts
 
 
 async def optimize_kernel(server: Server, document: Document, kernel: str) -> Any:
-    version, done = await _run(server, document, kernel, "Optimizing", optimize)
-    result, entry = done.result, entries.of_search(kernel, version, done)
+    warnings: list[str] = []
+
+    def listen(line: str) -> None:
+        if line.startswith(WARNING) and (warning := line.removeprefix(WARNING)) not in warnings:
+            warnings.append(warning)
+            server.tell(warning, types.MessageType.Warning)
+
+    version, done = await _run(server, document, kernel, "Optimizing", optimize, listen)
+    result, entry = done.result, entries.of_search(kernel, version, done, warnings)
     note_gpu(server, result.machine)
-    record(server, document, entries.of_profile(kernel, version, done.profile), entry)
+    profiled = entries.of_profile(kernel, version, done.profile)
+    record(server, document, *([] if document.notebook.has_better(profiled) else [profiled]), entry)
     if not documents.holds(server, document, entry):
         server.tell(f"the code changed during the search; `kernelopt runs {result.run}` shows what was found")
     elif server.options.get("diff_view") and documents.offer(server, document, kernel):
         await winners.review(server, document, kernel)
     else:
-        server.tell(f"{result.target}: {result.headline}")
+        server.tell(f"{result.target}: {entries.headline(result)}")
     return encode(result)
 
 
@@ -55,17 +67,23 @@ async def verify_kernel(server: Server, document: Document, kernel: str) -> Any:
 
 
 async def _run(
-    server: Server, document: Document, kernel: str, verb: str, command: Callable[[Request, Settings, Control], T]
+    server: Server,
+    document: Document,
+    kernel: str,
+    verb: str,
+    command: Callable[[Request, Settings, Control], T],
+    listen: Callable[[str], None] = lambda _: None,
 ) -> tuple[Version, T]:
     """On the text in the editor, saved or not."""
     if server.options.get("trusted") is False:
         raise KernelOptError(f"{verb.lower()} runs the file's code, and this workspace is not trusted")
     request, settings = server.request(document, kernel), server.settings(document.root)
     version = await asyncio.to_thread(take_version, request, document.root)
+    work = functools.partial(command, request, settings)
     try:
-        found = await run_job(server, document.uri, f"{verb} {kernel}", functools.partial(command, request, settings))
+        found = await run_job(server, document.uri, f"{verb} {kernel}", work, listen)
     except KernelOptError as error:
-        if not isinstance(error, Aborted):
+        if not isinstance(error, Aborted | Unreachable):  # which say nothing about the code
             record(server, document, entries.of_failure(kernel, version, str(error)))
         raise
     return version, found

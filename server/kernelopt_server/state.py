@@ -19,6 +19,7 @@ from kernelopt.source.encoding import decode_source, encode_like, normalized, sp
 from kernelopt.store.notebook import Notebook
 from kernelopt.targets.base import Region, Request
 from kernelopt.targets.version import Essence
+from kernelopt_server.plain_text import without_links
 from kernelopt_server.watching import Watcher
 
 
@@ -90,8 +91,7 @@ class Server(LanguageServer):
         return Request(document.path, name, path, self.unsaved() if unsaved else {})
 
     def tell(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
-        # Some editors make links, even to commands, of Markdown in a message.
-        self.window_show_message(types.ShowMessageParams(kind, f"KernelOPT: {message}".replace("](", "] (")))
+        self.window_show_message(types.ShowMessageParams(kind, f"KernelOPT: {without_links(message)}"))
 
     def log(self, message: str) -> None:
         self.window_log_message(types.LogMessageParams(types.MessageType.Info, message))
