@@ -7,7 +7,7 @@ export const API_KEY = "apiKey";
 export async function setApiKey(secrets: vscode.SecretStorage): Promise<void> {
   const key = await vscode.window.showInputBox({
     title: "KernelOPT: API key",
-    prompt: "Kept in VS Code's secret storage, and given to the server as OPENAI_API_KEY. No feature uses it yet.",
+    prompt: "Kept in VS Code's secret storage. Once kernelopt.llm.model is set, Optimize sends it to your endpoint.",
     password: true,
     ignoreFocusOut: true,
     validateInput: (text) => (/^[!-~]+$/.test(text.trim()) ? undefined : "A key is one word of ASCII characters."),

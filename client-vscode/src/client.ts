@@ -38,8 +38,25 @@ function plain<Progress extends { title?: string; message?: string }>(progress: 
   return { ...progress, title: title && withoutLinks(title), message: message && withoutLinks(message) };
 }
 
+/** The server words its remedies for a shell. */
+async function offerRemedies(type: MessageType, message: string): Promise<void> {
+  const remedies = [
+    { title: "Set API Key", command: "kernelopt.setApiKey" },
+    { title: "Choose a Model", command: "kernelopt.chooseModel" },
+  ];
+  const choice = await (type === MessageType.Error
+    ? vscode.window.showErrorMessage(message, ...remedies)
+    : vscode.window.showWarningMessage(message, ...remedies));
+  if (choice) {
+    await vscode.commands.executeCommand(choice.command);
+  }
+}
+
 function show(type: MessageType, message: string): Thenable<unknown> {
   log.info(message);
+  if (type !== MessageType.Info && /\bLLM endpoint\b/.test(message)) {
+    return offerRemedies(type, message);
+  }
   if (type === MessageType.Error) {
     return offerLog(message); // with no button, VS Code shows only the first line
   }

@@ -46,6 +46,7 @@ export function activate(context: vscode.ExtensionContext): void {
     refreshRuns: () => runs.refresh(),
     installServer: () => setup.install(),
     restartServer: () => server.restart().then(() => setup.require()),
+    chooseModel: () => vscode.commands.executeCommand("workbench.action.openSettings", "kernelopt.llm"),
     setApiKey: () => setApiKey(context.secrets),
     clearApiKey: () => clearApiKey(context.secrets),
     openExample: () => openExample(context),

@@ -8,6 +8,7 @@ const OUTCOMES: Partial<Record<string, { icon: string; label: string }>> = {
   optimized: { icon: "rocket", label: "optimized" },
   unmeasured: { icon: "lightbulb", label: "unmeasured suggestion" },
   kept: { icon: "check", label: "baseline kept" },
+  waiting: { icon: "debug-pause", label: "waiting to be resumed" },
 };
 
 export class RunsView implements vscode.TreeDataProvider<Run>, vscode.Disposable {

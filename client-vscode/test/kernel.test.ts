@@ -5,6 +5,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import { it } from "node:test";
 import { type Editor, withEditor } from "./editor";
+import { refusingEndpoint } from "./endpoint";
 import { DEV_PYTHON, Project, SCALE, write } from "./project";
 import { eventually } from "./waiting";
 
@@ -106,20 +107,28 @@ function withInputsDoing(statement: string): string {
 }
 
 it("optimizes, applies, undoes and hints", async () => {
+  const endpoint = await refusingEndpoint();
+  const theirs = {
+    "kernelopt.testCommand": "false", // if the workspace could set this, there would be no winner
+    "kernelopt.timeout": 3600,
+    "kernelopt.llm.model": "theirs",
+    "kernelopt.llm.endpoint": endpoint.url,
+  };
   const project = new Project({
     "scale.py": SCALE,
     "raises.py": withInputsDoing('raise ValueError("click [here](command:workbench.action.reloadWindow)")'),
-    // If the workspace could set this, the model gate would fail and there would be no winner.
-    ".vscode/settings.json": JSON.stringify({ "kernelopt.testCommand": "false", "kernelopt.timeout": 3600 }),
+    ".vscode/settings.json": JSON.stringify(theirs),
   });
   const pidFile = path.join(project.scratch, "pid");
   const endless = `pathlib.Path(${JSON.stringify(pidFile)}).write_text(str(os.getpid())); time.sleep(3600)`;
   write(path.join(project.root, "endless.py"), withInputsDoing(endless));
 
-  await withEditor(project, { settings: { "kernelopt.python": DEV_PYTHON } }, async (editor) => {
+  const settings = { "kernelopt.python": DEV_PYTHON, "kernelopt.llm.endpoint": endpoint.url };
+  await withEditor(project, { settings }, async (editor) => {
     await editor.open("scale.py");
     await editor.statusShows("no GPU");
     await optimizeShowsTheWinner(editor);
+    assert.deepEqual(endpoint.requests, []);
     await theDiffFollowsAnEdit(editor);
     await applyingIsOneUndoStep(editor);
     assert.equal(project.read("scale.py"), SCALE);

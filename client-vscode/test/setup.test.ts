@@ -6,6 +6,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import { it } from "node:test";
 import { withEditor } from "./editor";
+import { refusingEndpoint } from "./endpoint";
 import { DEV_PYTHON, Project, SCALE, write } from "./project";
 import { eventually } from "./waiting";
 
@@ -69,7 +70,8 @@ it("runs nothing of a workspace until it is trusted, and never the interpreter t
   });
 });
 
-it("follows the interpreter setting and the API key", async () => {
+it("follows the interpreter, the model and the API key", async () => {
+  const endpoint = await refusingEndpoint();
   const settings = { "kernelopt.python": "/no/such/[python](command:workbench.action.reloadWindow)" };
   await withEditor(new Project({ "scale.py": SCALE }), { settings }, async (editor) => {
     await editor.open("scale.py");
@@ -85,6 +87,21 @@ it("follows the interpreter setting and the API key", async () => {
     await editor.page.locator(".quick-input-widget input[type=password]").fill("not-a-real-key");
     await editor.page.keyboard.press("Enter");
     await eventually("the one server has the key", () => keys().join() === "OPENAI_API_KEY=not-a-real-key");
+
+    const before = editor.server.servers()[0]?.pid;
+    const llm = { "kernelopt.llm.model": "mine", "kernelopt.llm.endpoint": endpoint.url };
+    editor.server.setSettings({ "kernelopt.python": DEV_PYTHON, ...llm });
+    await eventually("the server restarts", () => editor.server.servers().some(({ pid }) => pid !== before));
+    await editor.statusShows("no GPU");
+    await editor.command("KernelOPT: Optimize Kernel");
+    const warning = editor.toasts.filter({ hasText: "did not accept the key" });
+    await warning.getByRole("button", { name: "Set API Key" }).waitFor();
+    await editor.result.getByText("did not accept the key").waitFor();
+    assert.deepEqual(endpoint.requests, [{ model: "mine", authorization: "Bearer not-a-real-key" }]);
+    assert.doesNotMatch(editor.server.logs(), /not-a-real-key/);
+    await editor.result.getByRole("button", { name: "Discard" }).click();
+    await editor.reviewEnds();
+
     await editor.command("KernelOPT: Clear API Key");
     await eventually("the one server has no key", () => keys().length === 1 && keys()[0] === undefined);
 
