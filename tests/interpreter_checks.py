@@ -139,3 +139,20 @@ def test_a_users_scan_and_reduction_keep_their_order_and_may_branch():
         expected[:, column] += expected[:, column - 1] * a[:, column]
     torch.testing.assert_close((scan, last, largest), (expected, expected[:, -1], a.amax(1)))
     assert torch.equal(rounded, (a * 5).round().long() * 2)
+
+
+@triton.jit
+def guarded_kernel(x_ptr, out_ptr, n_rows, limit):
+    row, cols = tl.program_id(0), tl.arange(0, 4)
+    mask = (cols < 4) & (row < n_rows) & (limit > 0.0)
+    x = tl.load(x_ptr + row * 4 + cols, mask=mask, other=0.0)
+    tl.store(out_ptr + row * 4 + cols, tl.where(~mask, -1.0, x))
+
+
+def test_a_mask_with_a_scalar_comparison_in_it():
+    out = torch.empty(2, 4)
+    with launches.Watch(lambda file: None, {}):
+        guarded_kernel[(2,)](torch.ones(4), out, 1, 0.5)
+        assert out.tolist() == [[1] * 4, [-1] * 4]
+        with pytest.raises(Exception, match="out of bounds, at element 3"):
+            guarded_kernel[(1,)](torch.ones(3), out, 1, 0.5)

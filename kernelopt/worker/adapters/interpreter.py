@@ -126,6 +126,12 @@ def _in_float32(original: Callable[..., Any], builder: Any, *operands: Any) -> A
     return _convert(result.data, narrow[0]) if narrow and result.data.dtype != np.bool_ else result
 
 
+def _typed_truth(original: Callable[..., Any], *operands: Any) -> Any:
+    """A comparison is labelled with its operands' type, so a scalar one would spread to a mask of numbers."""
+    result = original(*operands)
+    return stock.TensorHandle(result.data, tl.int1) if result.data.dtype == np.bool_ else result
+
+
 def _cast(original: Callable[..., Any], builder: Any, source: Any, to: Any, *rounding: Any) -> Any:
     toward_zero = stock._ir.ROUNDING_MODE.RTZ in rounding
     if toward_zero or not (_is_emulated(source) or to.scalar.name in EMULATED):
@@ -254,6 +260,7 @@ def mend() -> None:
     builder = stock.InterpreterBuilder
     for name in ("binary_op", "unary_op", "ternary_op", "create_fma"):
         _wrap(builder, name, _in_float32)
+    _wrap(builder, "binary_op", _typed_truth)
     for name in ("cast_impl", "create_fp_to_fp"):
         _wrap(builder, name, _cast)
     _wrap(builder, "create_dot", lambda original, self, *operands: original(self, *map(_widen, operands)))
