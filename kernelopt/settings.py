@@ -31,6 +31,7 @@ class Effort:
     attempts: int = 4  # a plan
     beam: int = 4
     prompt_tokens: int = 8000  # in one request
+    reply_tokens: int = 16_000  # a model that reasons spends most of them on that
 
 
 @dataclass(frozen=True)

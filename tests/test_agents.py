@@ -116,7 +116,8 @@ def test_foreign_code_is_checked_first_and_never_shares_the_tuners_runner(lab):
     for job in gpu.jobs:
         texts = [gpu.text(edit) for edit in getattr(job, "overlays", tuple)()]
         if isinstance(job, kinds.CheckVariations) and job.local:
-            checked.update(texts)
+            checked.add(texts[0])
+            assert "BLOCK=4096, num_warps=16" in texts[-1] and "speed" not in texts[-1]  # the tuner's, as verified
         if isinstance(job, kinds.ProfileEdit) and "speed" in texts[0]:
             assert texts[0] in checked
         if isinstance(job, kinds.Trials):
@@ -145,6 +146,7 @@ def test_the_defaults_bound_the_search(lab):
     result = lab.optimize(team(*[["wrong = 1", "wrong = 2", "wrong = 3", "wrong = 4", "wrong = 5"]] * 9))
     assert (len(lab.asked("planner")), len(lab.asked("executor"))) == (2, 2 * 4 * 4)
     assert result.speedup == pytest.approx(TUNER_ALONE) and "2 iterations of the agents brought no" in result.reason
+    assert result.reason.endswith("every plan failed, the last with: Gate 'correctness': as scripted")
     assert lab.optimize(team(*[["speed = 2"]] * 9)).speedup == pytest.approx(2**5 * TUNER_ALONE)
 
 

@@ -25,8 +25,7 @@ def is_up(url):
 def endpoint():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
-    # --n-predict, since such a model seldom stops by itself.
-    command = [SERVER, "-m", MODEL, "--host", "127.0.0.1", "--port", port, "-c", "8192", "--n-predict", "400"]
+    command = [SERVER, "-m", MODEL, "--host", "127.0.0.1", "--port", port, "-c", "8192"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             eventually(lambda: is_up(f"http://127.0.0.1:{port}"))
@@ -39,7 +38,7 @@ def endpoint():
 def test_nonsense_ends_in_a_kept_baseline(project, endpoint):
     text = changed(SCALE, "128", "1024")
     path = project.write("k.py", text)
-    effort = ("--plans", "2", "--attempts", "2", "--apply", "--accept-unmeasured")
+    effort = ("--plans", "2", "--attempts", "2", "--reply-tokens", "400", "--apply", "--accept-unmeasured")
     result = project.json("optimize", path, "--llm", "small", "--llm-url", endpoint, *effort)
     assert (result["outcome"], result["diff"], path.read_text()) == ("kept", "", text)
     assert result["usage"]["completion_tokens"] > 0 and not result["usage"]["estimated"]

@@ -140,3 +140,14 @@ def test_what_a_launcher_hands_back_must_stay_even_if_the_entry_drops_it(project
         assert "shift()['result'][1] has other values" in obstacle("tl.max(x))", "tl.min(x))").detail
         assert "shift()['result'][2] is 256 where" in obstacle("top, block", "top, 2 * block").detail
         assert obstacle("tl.max(x))", "-tl.min(-x))") is None
+
+
+def test_lines_of_a_verified_parent_may_be_left_to_other_callers(project):
+    parent = changed(FILE, "BLOCK=block)", "BLOCK=block, num_warps=2)")
+    launch = changed(LAUNCH, "BLOCK=block)", "BLOCK=block, num_warps=2)")
+    child = changed(parent, launch, f"if biased:\n        {launch}\n    else:\n        {LAUNCH}")
+    with project.bench(FILE) as bench:
+        cascade = Cascade(bench.target, bench.profile, bench.worker, print, refuse_unverified=True)
+        edit, verified = (Edit(bench.target.stitch(text)) for text in (child, parent))
+        assert "never ran" in cascade.check(edit).obstacle.detail
+        assert cascade.check(edit, (verified,)).obstacle is None

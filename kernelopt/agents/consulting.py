@@ -9,9 +9,9 @@ from typing import Any
 
 from kernelopt.llm.records import Message, Question, Reply, estimate
 from kernelopt.search.proposer import History
+from kernelopt.settings import Effort
 
-REPLY_TOKENS = 16_000  # a model that reasons spends most of them on that
-AFTER_FLAW = {"cut off": 32_000, "empty": REPLY_TOKENS, "failed": REPLY_TOKENS, "too long": 2_000}
+SHORT_REPLY_TOKENS = 2_000  # some servers count the room for the reply against the context
 BRIEFEST = 2
 # From how brief to be, 0 to BRIEFEST, to the messages.
 Wording = Callable[[int], Sequence[Message]]
@@ -55,16 +55,17 @@ class Consulting:
     """Gathers the questions of one step."""
 
     history: History
-    limit: int  # of a request's tokens
+    effort: Effort
     questions: list[Question] = field(default_factory=list)
 
     def reply(self, ask: Ask) -> Reply | None:
         """None while it is awaited. A reply that still has a flaw is final."""
-        first = self._reply(ask, ask.id, REPLY_TOKENS, 0, None)
+        room = self.effort.reply_tokens
+        first = self._reply(ask, ask.id, room, 0, None)
         if first is None or first.flaw == "refused" or (not first.flaw and ask.usable(first.text)):
             return first
         note = {"cut off": "cut-off", None: "unusable"}.get(first.flaw)
-        tokens = AFTER_FLAW.get(first.flaw or "", REPLY_TOKENS)
+        tokens = {"cut off": 2 * room, "too long": min(room, SHORT_REPLY_TOKENS)}.get(first.flaw or "", room)
         return self._reply(ask, f"{ask.id}-again", tokens, BRIEFEST * (first.flaw == "too long"), note)
 
     def _reply(self, ask: Ask, name: str, reply_tokens: int, brevity: int, note: str | None) -> Reply | None:
@@ -74,7 +75,7 @@ class Consulting:
         for level in range(brevity, BRIEFEST + 1):
             *earlier, last = ask.wording(level)
             messages = (*earlier, Message(last.role, f"{last.content}\n\n{prompt(note)}") if note else last)
-            if (tokens := estimate("".join(each.content for each in messages))) < self.limit:
+            if (tokens := estimate("".join(each.content for each in messages))) < self.effort.prompt_tokens:
                 self.questions.append(Question(name, ask.topic, messages, reply_tokens, ask.schema, ask.state))
                 return None
         return Reply(name, flaw="too long", detail=f"it would take {tokens:,} tokens; see --prompt-tokens")

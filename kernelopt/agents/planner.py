@@ -17,7 +17,6 @@ RECENT_PLANS, FEW_APPROACHES = 6, 2
 AVOID_AFTER, AVOID_UNDER = 3, 0.3  # tries, and the share of them that succeeded
 TEXT = {"type": "string"}
 PLAN = record(reason=TEXT, approach={"type": "string", "enum": list(APPROACHES)}, title=TEXT, change=TEXT)
-SCHEMA = record(plans={"type": "array", "items": PLAN})
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,8 @@ def ask_for_plans(order: Order, brief: Brief, outcomes: Sequence[Outcome], exper
 
     state = {"iteration": order.iteration, "parent": order.parent, "count": order.count}
     topic = f"iteration {order.iteration}: asking for {order.count} plan{'s' * (order.count > 1)}"
-    return Ask(order.id, topic, wording, SCHEMA, state, usable=is_an_answer)
+    schema = record(plans={"type": "array", "items": PLAN, "maxItems": order.count})
+    return Ask(order.id, topic, wording, schema, state, usable=is_an_answer)
 
 
 def is_an_answer(text: str) -> bool:

@@ -47,6 +47,8 @@ class Agents:
         now = self._begin(history)
         reason, questions = self._search(now), tuple(now.consulting.questions)
         if reason:
+            if now.outcomes and all(each.failure for each in now.outcomes):
+                reason += f"; every plan failed, the last with: {one_line(now.outcomes[-1].failure, 200)}"
             return Done(reason, questions)
         return (
             Propose(tuple(now.candidates)) if now.candidates else Pending(questions, tuple(dict.fromkeys(now.studies)))
@@ -59,7 +61,7 @@ class Agents:
         return Experience(tuple(now.lessons), self._tries(now))
 
     def _begin(self, history: History) -> _Pass:
-        return _Pass(history, Consulting(history, self._effort.prompt_tokens))
+        return _Pass(history, Consulting(history, self._effort))
 
     def _search(self, now: _Pass) -> str | None:
         """Why it is over, if it is."""

@@ -73,6 +73,7 @@ def _add_effort_flags(parser: argparse.ArgumentParser) -> None:
         "attempts": "at a plan",
         "beam": "kernels that the next plans may start from",
         "prompt_tokens": "in one request, at most",
+        "reply_tokens": "in one reply, at most",
     }
     for name, purpose in purposes.items():
         default = getattr(Effort(), name)

@@ -34,12 +34,12 @@ class Cascade:
         self._target, self._profile, self._worker, self._progress = target, profile, worker, progress
         self._tests, self._refuse_unverified = tests, refuse_unverified
 
-    def check(self, edit: Edit) -> Verdict:
+    def check(self, edit: Edit, verified: tuple[Edit, ...] = ()) -> Verdict:
         """Gates 1 and 2 alone, for a candidate that is not yet known to be worth the others."""
-        return Verdict(self._in_turn([lambda: self._static(edit), lambda: self._correctness(edit, local=True)]))
+        return Verdict(self._in_turn([lambda: self._static(edit), lambda: self._correctness(edit, True, verified)]))
 
-    def judge(self, edit: Edit, local: bool = False) -> Verdict:
-        """With `local`, what its launchers return or save must also stay as it is, whether or not the entry uses it."""
+    def judge(self, edit: Edit, local: bool = False, verified: tuple[Edit, ...] = ()) -> Verdict:
+        """`local` and `verified` are as CheckVariations has them."""
         subject = self._target.subject
         speed: Speed | None = None
         wrong_when_timed = False
@@ -54,7 +54,12 @@ class Cascade:
             return finding
 
         gates = self._in_turn(
-            [lambda: self._static(edit), lambda: self._correctness(edit, local), lambda: self._whole(edit), performance]
+            [
+                lambda: self._static(edit),
+                lambda: self._correctness(edit, local, verified),
+                lambda: self._whole(edit),
+                performance,
+            ]
         )
         return Verdict(gates, speed, wrong_when_timed)
 
@@ -79,8 +84,8 @@ class Cascade:
         arch = self._profile.machine.arch or subject.arch
         return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch, subject.terms)
 
-    def _correctness(self, edit: Edit, local: bool) -> Finding:
-        finding = self._worker.run(CheckVariations(self._target.subject, edit, local))
+    def _correctness(self, edit: Edit, local: bool, verified: tuple[Edit, ...]) -> Finding:
+        finding = self._worker.run(CheckVariations(self._target.subject, edit, local, verified))
         if not (finding.coverage and finding.coverage.unverified):
             return finding
         deleted = {path for path, content in edit.files.items() if is_stand_in(self._target.blobs[content])}

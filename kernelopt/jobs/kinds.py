@@ -106,6 +106,10 @@ class Inspect(OnEdit[Inspection]):
 class CheckVariations(OnEdit[Finding]):
     answer = Finding
     local: bool = False  # also compare what launchers hand back to the entry
+    verified: tuple[Edit, ...] = ()  # that it builds on, and whose lines need not be reached again
+
+    def overlays(self) -> tuple[Edit, ...]:
+        return (self.edit, *self.verified)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from kernelopt.gates.verdict import NAMES, Gate, Verdict
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.records import Machine, Profile, Trial
+from kernelopt.jobs.records import Edit, Machine, Profile, Trial
 from kernelopt.llm.records import Question, Reply
 from kernelopt.search.proposer import Attempt, Candidate, Check, Exchange, History, Selection
 from kernelopt.store.runs import RunFolder
@@ -54,6 +54,17 @@ class Journal:
     def unanswered(self) -> dict[str, Question]:
         with self._lock:
             return {name: each.question for name, each in self._exchanges.items() if each.reply is None}
+
+    def verified_ancestors(self, number: int) -> tuple[Edit, ...]:
+        """What a candidate builds on that has passed gate 2. A rewrite may leave such lines to other callers."""
+        found = []
+        while (parent := self._attempts[number].candidate.parent) is not None:
+            attempt, verdict, number = self._attempts[parent], self.verdicts.get(parent), parent
+            if (attempt.check and attempt.check.decided and not attempt.check.obstacle) or (
+                verdict and verdict.correct
+            ):
+                found.append(attempt.edit)
+        return tuple(found)
 
     def holds_timings_like(self, machine: Machine) -> bool:
         seen = self.machine

@@ -47,7 +47,7 @@ class Measuring:
     def _check(self, number: int, attempt: Attempt) -> None:
         title = attempt.candidate.changes[-1]
         self._say(f"checking: {title}")
-        gates = self._cascade.check(attempt.edit).gates
+        gates = self._cascade.check(attempt.edit, self._journal.verified_ancestors(number)).gates
         obstacle, coverage = Verdict(gates).obstacle, gates[-1].coverage
         # The interpreter's small inputs may not reach lines that the workload does.
         unsure = obstacle.status == "skipped" if obstacle else bool(coverage and coverage.unverified)

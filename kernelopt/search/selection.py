@@ -53,7 +53,8 @@ def _first_to_pass(order: list[int], cascade: Cascade, journal: Journal, budget:
                 break
             say(f"verifying: {', '.join(candidate.changes)}")
             began = budget.elapsed
-            journal.add_verdict(number, cascade.judge(attempt.edit, local=candidate.origin != "own"))
+            verified = journal.verified_ancestors(number)
+            journal.add_verdict(number, cascade.judge(attempt.edit, candidate.origin != "own", verified))
             last_took = budget.elapsed - began
         verdict = journal.verdicts[number]
         if verdict.faster if history.profile.machine.gpu else verdict.correct:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
@@ -26,8 +27,8 @@ from kernelopt.worker.lines import Goal
 SEEDS = 3
 
 
-def check_variations(session: Session, edit: Edit, local: bool) -> Finding:
-    changes = Changes(session.host.files, session.subject, edit)
+def check_variations(session: Session, edit: Edit, local: bool, verified: Sequence[Edit]) -> Finding:
+    changes = Changes(session.host.files, session.subject, edit, verified)
     with session.fresh_runner() as runner, contextlib.ExitStack() as stack:
         check, goals = _Check(session, runner, edit), list(changes.goals)
         try:

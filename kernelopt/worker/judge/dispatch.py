@@ -31,7 +31,7 @@ def perform(job: object, host: Host) -> object:
         case kinds.Playoff() if session.gpu:
             return screening.playoff(session, job.edits, job.foreign)
         case kinds.CheckVariations():
-            return checks.check_variations(session, job.edit, job.local)
+            return checks.check_variations(session, job.edit, job.local, job.verified)
         case kinds.CheckWhole():
             return whole.check_whole(session, job.edit)
         case kinds.RunRace() if session.gpu:

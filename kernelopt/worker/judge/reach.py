@@ -1,7 +1,7 @@
 """The statements that a candidate changes, each as a goal for the watch on its lines."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from kernelopt.jobs.records import WORKLOAD_NAMES, Edit, Subject, Unverified
 from kernelopt.worker.files import FileStore
@@ -14,12 +14,13 @@ LOOPS = (ast.For, ast.While)
 
 
 class Changes:
-    def __init__(self, files: FileStore, subject: Subject, edit: Edit) -> None:
+    def __init__(self, files: FileStore, subject: Subject, edit: Edit, verified: Sequence[Edit]) -> None:
         self.goals: dict[Goal, ast.AST] = {}  # each to the block's owner, so that one finding can stand for a block
         self._in_kernels: set[Goal] = set()
         for path, name in edit.files.items():
-            before = _parse(files.read(subject.files[path])) if path in subject.files else ast.Module([], [])
-            known = {_essence(statement) for statement in ast.walk(before) if isinstance(statement, ast.stmt)}
+            earlier = (each[path] for each in (subject.files, *(each.files for each in verified)) if path in each)
+            nodes = (node for content in earlier for node in ast.walk(_parse(files.read(content))))
+            known = {_essence(node) for node in nodes if isinstance(node, ast.stmt)}
             self._gather(path, known, _parse(files.read(name)), None)
 
     def unverified(self, unmet: Iterable[Goal], kernels_watched: bool) -> tuple[Unverified, ...]:
