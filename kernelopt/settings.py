@@ -118,6 +118,7 @@ def _project_values(path: Path) -> dict[str, object]:
         table = dict(tomllib.loads(path.read_text("utf-8-sig")).get("tool", {}).get("kernelopt", {}))
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise KernelOptError(f"cannot read [tool.kernelopt] in {path}: {error}") from error
+    table.pop("lint", None)  # kernelopt.lint.options reads it
     if unknown := sorted(set(table) - set(PROJECT_KEYS)):
         raise KernelOptError(f"[tool.kernelopt] in {path} may set {', '.join(PROJECT_KEYS)}, not {unknown[0]}")
     return table

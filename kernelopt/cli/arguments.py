@@ -4,6 +4,7 @@ import argparse
 from typing import NoReturn
 
 from kernelopt import __version__
+from kernelopt.cli import check_flags
 from kernelopt.errors import KernelOptError
 from kernelopt.settings import TOKEN_BUDGET, Effort
 
@@ -119,6 +120,9 @@ def build_parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--against", metavar="REV", help="take the baseline from this git revision, and the candidate from the disk"
     )
+    plain = _Parser(add_help=False)
+    check_flags.add_check_flags(command("check", plain, "find mistakes in Triton and Helion kernels, running nothing"))
+    check_flags.add_rule_flags(command("rule", output, "list the rules of `check`, or explain one"))
     runs = command("runs", output, "list this project's runs, or tell the story of one")
     runs.add_argument("run", nargs="?", metavar="RUN", help="a run's name, or the path of its folder")
     runs.add_argument("--html", metavar="FILE", help="write the story here as one self-contained page, with plots")

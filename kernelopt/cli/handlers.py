@@ -1,7 +1,6 @@
 """Each command, from its arguments to what it prints."""
 
 import argparse
-import importlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -88,11 +87,6 @@ def _runs(args: argparse.Namespace, _: Control) -> Answer:
 def _doctor(args: argparse.Namespace, control: Control) -> Answer:
     diagnosis = doctor(_settings(args), control)
     return Answer(encode(diagnosis), report.diagnosis(diagnosis))
-
-
-def serve(args: argparse.Namespace) -> None:
-    # By name, since imports point from the server to this package and never back.
-    importlib.import_module("kernelopt_server.server").serve(args.python)
 
 
 HANDLERS: dict[str, Callable[[argparse.Namespace, Control], Answer]] = {

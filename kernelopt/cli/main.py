@@ -1,15 +1,16 @@
 """The entry point: signals, progress, output and exit status."""
 
+import argparse
 import contextlib
+import importlib
 import io
 import json
 import os
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from kernelopt.cli import handlers
 from kernelopt.cli.answer import Answer
 from kernelopt.cli.arguments import build_parser
 from kernelopt.errors import Aborted, KernelOptError
@@ -28,9 +29,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = build_parser().parse_args(argv)
         if args.command == "serve":
-            handlers.serve(args)
+            # By name, since imports point from the server to this package and never back.
+            importlib.import_module("kernelopt_server.server").serve(args.python)
             return 0
-        answer = handlers.HANDLERS[args.command](args, _control(wraps_up=args.command in SEARCHES))
+        answer = _handler(args.command)(args, _control(wraps_up=args.command in SEARCHES))
     except (KernelOptError, OSError) as error:
         print(visible(f"kernelopt: {error}"), file=sys.stderr)
         return INTERRUPTED if isinstance(error, Aborted) else COULD_NOT
@@ -38,6 +40,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps(answer.json, indent=2) if args.format == "json" else _text(answer, as_patch), flush=True)
     return answer.status
+
+
+def _handler(command: str) -> Callable[[argparse.Namespace, Control], Answer]:
+    """Imported only now: `check` must start in well under a second, and the other commands need no rule."""
+    if command in ("check", "rule"):
+        from kernelopt.cli import checking
+
+        return checking.HANDLERS[command]
+    from kernelopt.cli import handlers
+
+    return handlers.HANDLERS[command]
 
 
 def _text(answer: Answer, as_patch: bool) -> str:

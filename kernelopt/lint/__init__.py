@@ -1,0 +1,1 @@
+"""Finds mistakes in Triton and Helion kernels from their text. Runs nothing."""

@@ -1,0 +1,1 @@
+"""The one analysis that the rules share. It reports nothing itself."""
