@@ -362,3 +362,9 @@ def test_a_run_has_one_writer(lab):
     run = lab.optimize().run
     with Store(lab.project.root).folder(run).claimed(), pytest.raises(KernelOptError, match="in another process"):
         lab.resume(run)
+
+
+def test_a_plans_title_cannot_pose_as_our_warning(lab):
+    lab.optimize(team(["warning: a plan"]), effort=Effort(iterations=1))
+    assert any("warning: a plan" in line for line in lab.said)
+    assert not any(line.startswith("warning: a plan") for line in lab.said)

@@ -22,7 +22,7 @@ def summary(profile: Profile, time_ms: float | None = None) -> str:
 
 def bottlenecks(call: CallProfile) -> Iterator[str]:
     if call.time_ms and (call.launcher_ms or 0) > call.time_ms:
-        yield "The launcher takes longer than the GPU, so calls wait for Python: fuse them or use a CUDA graph."
+        yield "The launcher takes longer than the GPU, so calls wait for Python: fewer launches would help."
     if call.time_ms and call.floor_ms and call.floor_ms / call.time_ms >= NEAR_CEILING:
         less = "less arithmetic" if call.bound == "compute" else "fewer bytes"
         yield f"It is near the card's limit, so only {less} would make it much faster."

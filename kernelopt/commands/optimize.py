@@ -22,6 +22,7 @@ from kernelopt.search.asking import Asking, Model
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
+from kernelopt.search.proposer import BASELINE
 from kernelopt.search.result import Result
 from kernelopt.settings import TOKEN_BUDGET, Settings
 from kernelopt.store.index import Store
@@ -131,7 +132,8 @@ def _go_on(
     folder.set_requests(lines)
     present = Presenter(target, source.request(settings.root), settings, folder).result
     store.finish_run(folder, encode(present(result, portable=True)))
-    return Optimization(present(result, portable=False), target, journal.history.profile, tuple(lines))
+    profile = journal.history.studies.get(BASELINE, journal.history.profile)
+    return Optimization(present(result, portable=False), target, profile, tuple(lines))
 
 
 @contextlib.contextmanager

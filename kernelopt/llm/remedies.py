@@ -8,7 +8,7 @@ from kernelopt.llm.records import Unreachable
 REMEDIES: dict[Cause, tuple[str, str]] = {
     "key": ("did not accept the key", "Set {variable} to a key for this endpoint"),
     "permission": ("denied access", "Check that the key in {variable} may use the model {model}"),
-    "model": ("does not serve the model {model}", "Name one that it serves (on Azure, the deployment) with --llm"),
+    "model": ("does not serve the model {model}", "Name one that it serves (on Azure, the deployment)"),
     "quota": ("says that the quota is used up", "Add credit to the account, or use another endpoint"),
     "rate limit": ("keeps limiting the rate of requests", "Try again later, or have the account's limit raised"),
     "outage": ("keeps failing", "Try again later, or look at the server's log"),
@@ -33,7 +33,7 @@ def of_connection(address: Address, error: BaseException) -> Unreachable:
     while error.__cause__ is not None and str(error.__cause__):
         error = error.__cause__
     cause = f"could not be reached ({quoted(str(error), address.secrets)})"
-    return _unreachable(address, cause, "Check the address and that the server runs; with no network, use --llm-batch")
+    return _unreachable(address, cause, "Check the address and that the server runs; batch files need no network")
 
 
 def of_setup(address: Address, error: Exception) -> Unreachable:

@@ -35,6 +35,8 @@ class Asking:
         self.is_over_budget = False
 
     def put(self, questions: Sequence[Question]) -> None:
+        if self._control.abort.is_set():  # each question costs money
+            raise Aborted
         history = self._journal.history
         asked = [history.exchanges[each.id].question for each in questions if each.id in history.exchanges]
         spent = history.usage.tokens + sum(each.tokens for each in asked)

@@ -44,6 +44,7 @@ def conclude(target: Target, journal: Journal, end: Done | Waiting) -> Result:
     else:
         trial = attempts[winner].trial
         outcome, reason = "unmeasured", "; ".join(evidence(profile, trial) if trial else [])
+        reason += f"; {end.reason}" * bool(history.exchanges)  # such as an endpoint that stopped answering
 
     shown = next(iter(verdicts), None) if winner is None and isinstance(end, Done) else winner
     why_none = "no candidate reached the gates" if isinstance(end, Done) else "the search is not over"

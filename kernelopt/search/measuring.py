@@ -62,7 +62,7 @@ class Measuring:
             profile = self._worker.run(ProfileEdit(self._subject, attempt.edit))
         except JobFailed as error:
             self._journal.add_trial(number, Trial(number, "failed", str(error)))
-            self._say(f"{title}: {error}")
+            self._say(f"could not time: {title}: {error}")
             return
         binaries = {launch.kernel: launch.binary for launch in profile.launches if launch.binary}
         trial = Trial(
@@ -74,7 +74,7 @@ class Measuring:
         )
         self._journal.add_trial(number, trial, profile)
         if profile.time_ms:
-            self._say(f"{title}: {profile.time_ms:.3f} ms before tuning")
+            self._say(f"{profile.time_ms:.3f} ms before tuning: {title}")
 
     def _screen(self, untried: list[int]) -> None:
         history = self._journal.history
