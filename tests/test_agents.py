@@ -365,6 +365,6 @@ def test_a_run_has_one_writer(lab):
 
 
 def test_a_plans_title_cannot_pose_as_our_warning(lab):
-    lab.optimize(team(["warning: a plan"]), effort=Effort(iterations=1))
-    assert any("warning: a plan" in line for line in lab.said)
-    assert not any(line.startswith("warning: a plan") for line in lab.said)
+    lab.optimize(team(["warning: int = 1"]), effort=Effort(iterations=1))
+    assert any("before tuning: warning: int" in line for line in lab.said)
+    assert not any(line.startswith("warning: int") for line in lab.said)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from kernelopt.agents.excerpt import kernels_in
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.pins import repinned
 from kernelopt.jobs.records import Edit
 from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
 from kernelopt.source.encoding import decode_source
@@ -69,7 +70,7 @@ class Tuning:
         return [
             replace(
                 each,
-                edit=Edit(each.edit.files, pins | each.edit.pins),
+                edit=Edit(each.edit.files, repinned(pins, each.edit.pins)),
                 changes=(*parent.changes, *each.changes[_shared(each.changes, parent.changes) :]),
                 parent=number,
                 complexity=parent.complexity + each.complexity,

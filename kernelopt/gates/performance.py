@@ -28,7 +28,8 @@ def median_interval(samples: Sequence[float]) -> tuple[float, float]:
 
 
 def _rounds(side: Sequence[Laps], field: str) -> list[float]:
-    return [sum(times) for times in zip(*(getattr(laps, field) for laps in side), strict=True)]
+    weighted = ([laps.weight * time_ms for time_ms in getattr(laps, field)] for laps in side)
+    return [sum(times) for times in zip(*weighted, strict=True)]
 
 
 def _median(side: Sequence[Laps], field: str) -> float:
@@ -58,7 +59,9 @@ def judge_performance(race: Race, floor_ms: float | None) -> tuple[Finding, Spee
 
     figures = f"{speed.speedup:.3f}x ({CONFIDENCE:.0%} interval {speed.low:.3f}-{speed.high:.3f})"
     for number, (baseline, candidate) in enumerate(zip(race.baseline, race.candidate, strict=True), 1):
-        if len(race.baseline) > 1 and (ratio := statistics.median(_ratios([baseline], [candidate]))) < 1 / REQUIRED:
+        ratio = statistics.median(_ratios([baseline], [candidate]))
+        loss_ms = statistics.median(candidate.kernel_ms) - statistics.median(baseline.kernel_ms)
+        if len(race.baseline) > 1 and ratio < 1 / REQUIRED and loss_ms > LEAST_GAIN_MS:
             return Finding("failed", f"{figures} in all, but call {number} is {1 / ratio - 1:.0%} slower"), speed
     if speed.candidate_launcher_ms > LAUNCHER_NOISE * max(speed.baseline_launcher_ms, speed.baseline_ms):
         launcher = f"{speed.baseline_launcher_ms:.3f} to {speed.candidate_launcher_ms:.3f} ms"

@@ -18,7 +18,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Speed:
-    """From gate 4. Times are medians, summed over the workload's calls."""
+    """From gate 4. Times are medians, summed over the workload's calls by their weights."""
 
     speedup: float
     low: float

@@ -36,7 +36,7 @@ class OnSubject(Job[R]):
         return ()
 
     def hashes(self) -> set[str]:
-        own = (self.subject.files, self.subject.promoted, self.subject.counting)
+        own = (self.subject.files, self.subject.promoted, self.subject.counting, self.subject.recording)
         return {name for files in (*own, *(edit.files for edit in self.overlays())) for name in files.values()}
 
 

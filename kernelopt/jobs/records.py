@@ -1,13 +1,13 @@
 """What workers are given and what they find."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from kernelopt.jobs.pins import Pins, Scalar, joined
+
 # A path in the snapshot, with forward slashes, to the hash of its content.
 Files = dict[str, str]
-Scalar = int | float | bool | str | None
-# An autotuned kernel's name to one of its configs: its keyword arguments, num_warps and num_stages.
-Pins = dict[str, dict[str, Scalar]]
 Status = Literal["passed", "failed", "skipped"]
 # A candidate is given its inputs, and is not its own reference.
 WORKLOAD_NAMES = ("get_inputs", "get_workloads", "get_init_inputs", "reference", "domain")
@@ -46,6 +46,11 @@ class Subject:
     seed: int = 0  # every input's seed follows from it, so it repeats a verdict
     terms: Terms = Terms()
     memory_gb: float | None = None  # of host memory, for one runner; None for three quarters of the machine's
+    recording: Files = field(default_factory=dict)  # the calls, if they do not come from get_inputs()
+    weights: tuple[float, ...] = ()  # how often each call is made, with a mean of 1; none if they count alike
+
+    def weight(self, call: int) -> float:
+        return self.weights[call] if self.weights else 1.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Edit:
     """Changed files laid over the snapshot. With no files it is the baseline."""
 
     files: Files = field(default_factory=dict)
-    pins: Pins = field(default_factory=dict)  # stands in for autotuning, where timing every config would be waste
+    pins: Pins = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,7 @@ class Launch:
     itemsizes: dict[str, int] = field(default_factory=dict)  # of every tensor, by parameter
 
 
-def pins_of(launches: list[Launch]) -> Pins:
+def pins_of(launches: Iterable[Launch]) -> Pins:
     return {launch.kernel: launch.config for launch in launches if launch.config}
 
 
@@ -179,6 +184,7 @@ class CallProfile:
     floor_ms: float | None = None
     bound: Literal["memory", "compute"] | None = None
     counters: tuple[Counters, ...] = ()
+    weight: float = 1.0  # of its time, in the workload's
 
     @property
     def ceiling(self) -> str:
@@ -200,7 +206,7 @@ class Profile:
 
     @property
     def pins(self) -> Pins:
-        return pins_of(self.launches)
+        return joined(pins_of(call.launches) for call in self.calls)
 
     @property
     def launches(self) -> list[Launch]:
@@ -208,16 +214,16 @@ class Profile:
 
     @property
     def time_ms(self) -> float | None:
-        return sum(call.time_ms or 0.0 for call in self.calls) or None
+        return sum(call.weight * (call.time_ms or 0.0) for call in self.calls) or None
 
     @property
     def floor_ms(self) -> float | None:
-        floors = [call.floor_ms for call in self.calls if call.floor_ms]
+        floors = [call.weight * call.floor_ms for call in self.calls if call.floor_ms]
         return sum(floors) if len(floors) == len(self.calls) else None
 
     @property
     def ceiling(self) -> str:
-        return max(self.calls, key=lambda call: call.time_ms or 0.0).ceiling
+        return max(self.calls, key=lambda call: call.weight * (call.time_ms or 0.0)).ceiling
 
     def share(self, time_ms: float | None) -> float | None:
         """The share of the ceiling that this time reaches."""
@@ -234,6 +240,7 @@ class Trial:
     time_ms: float | None = None
     spill_bytes: int = 0
     load_bits: dict[str, int] = field(default_factory=dict)  # by kernel
+    call_ms: tuple[float, ...] = ()  # of each call; time_ms is their weighted sum
 
 
 @dataclass(frozen=True)
@@ -283,6 +290,7 @@ class Laps:
     kernel_ms: tuple[float, ...]
     launcher_ms: tuple[float, ...]
     wall_ms: tuple[float, ...]  # per call, by the judge's own clock, with the cache flush and other overheads
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)

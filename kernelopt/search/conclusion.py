@@ -122,7 +122,7 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
     reasons = []
     if (share := profile.share(profile.time_ms)) and share >= NEAR_CEILING:
         reasons.append(f"already at {share:.0%} of {profile.ceiling}")
-    launcher_ms = sum(call.launcher_ms or 0.0 for call in profile.calls)
+    launcher_ms = sum(call.weight * (call.launcher_ms or 0.0) for call in profile.calls)
     if profile.time_ms and launcher_ms > profile.time_ms:
         reasons.append(f"launch-bound: the launcher takes {launcher_ms:.3f} ms and the GPU {profile.time_ms:.3f} ms")
     if rejected:

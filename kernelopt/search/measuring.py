@@ -71,6 +71,7 @@ class Measuring:
             time_ms=profile.time_ms,
             spill_bytes=max((binary.spill_bytes for binary in binaries.values()), default=0),
             load_bits={kernel: binary.load_bits for kernel, binary in binaries.items()},
+            call_ms=tuple(call.time_ms for call in profile.calls if call.time_ms),
         )
         self._journal.add_trial(number, trial, profile)
         if profile.time_ms:

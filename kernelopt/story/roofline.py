@@ -64,7 +64,8 @@ def limits(story: Story) -> Roofline | Bandwidth | None:
     profile = story.baseline
     if not (profile and profile.time_ms and profile.copy_gb_per_s and all(c.bytes_moved for c in profile.calls)):
         return None
-    moved, runners = sum(call.bytes_moved or 0 for call in profile.calls), _runners(story, profile.time_ms)
+    moved = round(sum(call.weight * (call.bytes_moved or 0) for call in profile.calls))
+    runners = _runners(story, profile.time_ms)
     if profile.matmul_tflops and all(call.flops for call in profile.calls):
         return _roofline(profile, runners, moved, profile.copy_gb_per_s / 1e3, profile.matmul_tflops)
     return _bandwidth(profile, runners, moved, profile.copy_gb_per_s)
@@ -83,7 +84,7 @@ def _runners(story: Story, profiled_ms: float) -> list[Runner]:
 
 
 def _roofline(profile: Profile, runners: Sequence[Runner], moved: int, tb_per_s: float, peak: float) -> Roofline:
-    flops = sum(call.flops or 0 for call in profile.calls)
+    flops = sum(call.weight * (call.flops or 0) for call in profile.calls)
     intensity, ridge = flops / moved, peak / tb_per_s
     rates = {runner: flops / runner.time_ms / 1e9 for runner in runners}
     x = Scale(min(intensity, ridge) / MARGIN, max(intensity, ridge) * MARGIN, LEFT, RIGHT, logarithmic=True)

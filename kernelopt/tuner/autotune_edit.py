@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import Mapping
 
-from kernelopt.jobs.records import Scalar
+from kernelopt.jobs.pins import Scalar
 from kernelopt.source.module import Splice
 from kernelopt.tuner.arguments import OPTIONS
 from kernelopt.tuner.config_list import least_length, open_list

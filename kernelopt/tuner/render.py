@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kernelopt.jobs.records import Pins
+from kernelopt.jobs.pins import Pins
 from kernelopt.source.module import Module, Splice, spliced
 from kernelopt.source.wrapping import wrap_new_lines
 from kernelopt.tuner.autotune_edit import add_config, placement

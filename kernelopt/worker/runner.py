@@ -19,6 +19,7 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import wire
 from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.pins import Pins, in_call
 from kernelopt.jobs.records import Edit, Launch, Subject
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import compiler, launches, roles, sampling
@@ -86,6 +87,7 @@ class Runner:
         self._held = Holdings(self._device)
         self._effects: Effects | None = None
         self._lines = LineWatch((), files.snapshot_path)
+        self._pins: Pins = {}  # the edit's, for the call at hand
         self.edit = Edit()
 
     def perform(self, request: dict[str, Any]) -> Any:
@@ -164,9 +166,7 @@ class Runner:
         held, fences = self._held, Fences(poison) if poison is not None else None
         held.forget_results()
         entry, arguments = self._prepare(held.pristine.copy(fences.fenced) if fences else held.refilled())
-        watch = launches.Watch(
-            self._programs.place, None if autotune else self.edit.pins, skip=skip, step_limit=step_limit
-        )
+        watch = launches.Watch(self._programs.place, None if autotune else self._pins, skip=skip, step_limit=step_limit)
         untimed = launches.rehearsed() if autotune and self._device != "cuda" else contextlib.nullcontext()
         handed = Handbacks(lambda file: self._files.snapshot_path(file) in handbacks, lambda: len(watch.seen))
         with watch, untimed, fences or contextlib.nullcontext(), handed if handbacks else contextlib.nullcontext():
@@ -181,9 +181,10 @@ class Runner:
 
     def sample_addresses(self, layout: Any, sizes: list[int]) -> Any:
         """Checks the bounds of a sample of a call's accesses, on inputs of any size. For the interpreter."""
-        with sampling.sampling() as traffic, launches.pinned(self.edit.pins):
+        with sampling.sampling() as traffic:
             given = Packed(layout, [torch.empty(size, dtype=torch.uint8) for size in sizes]).unpack()
-            observed = observe(bind_entry(self._programs, self._subject, given, "meta"), given["inputs"])
+            with launches.pinned(in_call(self.edit.pins, given["call"])):
+                observed = observe(bind_entry(self._programs, self._subject, given, "meta"), given["inputs"])
         for verb, side in (("load", "inputs"), ("store", "output")):
             traffic.needed[verb] = max((tensor.nbytes for tensor in tensors_in(observed[side])), default=0)
         return encode(traffic)
@@ -191,7 +192,7 @@ class Runner:
     def reuses_outputs(self) -> bool:
         """Whether a call returns memory that the call before it returned, which the caller may still need."""
         entry, arguments = self._prepare(self._held.refilled())
-        with launches.pinned(self.edit.pins):
+        with launches.pinned(self._pins):
             outputs = [tensors_in(observe(entry, arguments)["output"]) for _ in range(2)]
         first, second = ({storage_id(tensor) for tensor in each if tensor.numel()} for each in outputs)
         return bool(first & second - set(map(storage_id, tensors_in(arguments))))
@@ -212,7 +213,7 @@ class Runner:
             for index in overwritten:
                 held.given.storages[index].copy_(held.pristine.storages[index])
 
-        with launches.pinned(self.edit.pins) if pinned else contextlib.nullcontext():
+        with launches.pinned(self._pins) if pinned else contextlib.nullcontext():
             output_sizes = [tensor.nbytes for tensor in tensors_in(call()["output"])]
             timing = timer.time_calls(call, repeats, head_start_ms, restore)
         held.observed = timing.output
@@ -224,7 +225,7 @@ class Runner:
         rounds = []
         for _ in range(repeats):
             call = Call(*self._prepare(self._held.refilled()))
-            with launches.Watch(self._programs.place, self.edit.pins, stamp=timer.stamp) as watch:
+            with launches.Watch(self._programs.place, self._pins, stamp=timer.stamp) as watch:
                 timer.time_calls(call, 1, head_start_ms=2.0)
             rounds.append(watch.seen)
         return [
@@ -250,7 +251,7 @@ class Runner:
 
         entry, arguments = self._prepare(self._held.refilled())
         end = torch.cuda.profiler.stop
-        with launches.Watch(self._programs.place, self.edit.pins, before_launch=begin, after_launch=end):
+        with launches.Watch(self._programs.place, self._pins, before_launch=begin, after_launch=end):
             observe(entry, arguments)
         torch.cuda.synchronize()
         return len(counted)
@@ -270,7 +271,7 @@ class Runner:
         # Zeros are valid indices, should the launcher use what a kernel was to have written.
         zeros = Fences(0) if streams else contextlib.nullcontext()
         watch = launches.Watch(
-            self._programs.place, self.edit.pins, every_config, skip, keep_arguments=True, after_launch=after_step
+            self._programs.place, self._pins, every_config, skip, keep_arguments=True, after_launch=after_step
         )
         try:
             with watch, zeros, calls:
@@ -290,5 +291,6 @@ class Runner:
 
     def _prepare(self, packed: Packed) -> tuple[Callable[..., Any], list[Any]]:
         self._held.given, inputs = packed, packed.unpack()
+        self._pins = in_call(self.edit.pins, inputs["call"])
         entry = bind_entry(self._programs, self._subject, inputs, self._device)
         return twisted(entry, inputs["twist"]), inputs["inputs"]

@@ -16,7 +16,8 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction
 
-from kernelopt.jobs.records import Launch, Pins, Scalar
+from kernelopt.jobs.pins import Pins, Scalar
+from kernelopt.jobs.records import Launch
 from kernelopt.worker.adapters import interpreter
 
 

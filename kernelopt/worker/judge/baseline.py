@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.pins import Pins, joined
 from kernelopt.jobs.records import Edit, Launch, pins_of
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
@@ -78,14 +79,15 @@ def has_kernels(session: Session) -> bool:
 
 def study(session: Session) -> list[Known]:
     """Runs and times the baseline on each call of the workload, once a session. Needs a GPU."""
-    return session.once("known", lambda: [_study_call(session, inputs) for inputs in session.calls])
+    chosen: list[Pins] = []
+    return session.once("known", lambda: [_study_call(session, inputs, chosen) for inputs in session.calls])
 
 
-def _study_call(session: Session, inputs: Inputs) -> Known:
+def _study_call(session: Session, inputs: Inputs, chosen: list[Pins]) -> Known:
     runner = session.baseline_runner
     try:
-        launches = autotune(session, runner, Edit(), inputs)
-        session.baseline = Edit(pins=pins_of(launches) | session.baseline.pins)
+        chosen.append(pins_of(autotune(session, runner, Edit(), inputs)))
+        session.baseline = Edit(pins=joined(chosen))
         with session.leased():
             expected = session.observe(runner, Edit(), inputs, autotune=True)
             pace = Pace(3, 1.0, _overwritten(inputs, expected))

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from kernelopt.jobs.codec import decode
+from kernelopt.jobs.pins import joined
 from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
 from kernelopt.worker.judge import bounds, enlarged
 from kernelopt.worker.judge.baseline import autotune
@@ -74,9 +75,9 @@ class _Check:
         try:
             runner.ask("watch_lines", goals=goals)
             runner.ask("load", edit=self.edit)
-            for inputs in session.calls if session.gpu and not self.edit.pins else ():
-                pins = pins_of(autotune(session, runner, Edit(self.edit.files), inputs))
-                self.edit = Edit(self.edit.files, pins | self.edit.pins)
+            if session.gpu and not self.edit.pins:
+                chosen = (pins_of(autotune(session, runner, self.edit, inputs)) for inputs in session.calls)
+                self.edit = Edit(self.edit.files, joined(chosen))
         except Fault as error:
             raise ruling_on(session, Case(session.calls[0], {}), error) from error
 

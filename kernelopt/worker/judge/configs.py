@@ -4,7 +4,8 @@ import dataclasses
 import functools
 import json
 
-from kernelopt.jobs.records import Edit, Pins
+from kernelopt.jobs.pins import Pins, in_call, repinned
+from kernelopt.jobs.records import Edit
 from kernelopt.worker.judge.cases import Case
 from kernelopt.worker.judge.comparison import Comparison
 from kernelopt.worker.judge.coverage import precompile
@@ -18,8 +19,9 @@ def check_other_configs(comparison: Comparison, runner: Runner, edit: Edit, case
     with session.leased():
         session.stage(runner, case.inputs)
         configs: list[Pins] = runner.ask("configs", edit=edit)
-    distinct = {json.dumps(pin): pin for pin in configs if edit.pins | pin != edit.pins}
-    others = [dataclasses.replace(edit, pins=edit.pins | pin) for pin in distinct.values()]
+    seen = in_call(edit.pins, case.inputs.recipe.call)
+    distinct = {json.dumps(pin): pin for pin in configs if seen | pin != seen}
+    others = [dataclasses.replace(edit, pins=seen | pin) for pin in distinct.values()]
     precompile(session, [(runner, other) for other in others], [case.inputs])
     right = 0
     for other, pin in zip(others, distinct.values(), strict=True):
@@ -36,7 +38,7 @@ def check_other_configs(comparison: Comparison, runner: Runner, edit: Edit, case
 
 def _fails_alike(comparison: Comparison, case: Case, pin: Pins) -> bool:
     session = comparison.session
-    baseline = Edit(pins=session.baseline.pins | pin)
+    baseline = Edit(pins=repinned(session.baseline.pins, pin))
     try:
         judge_case(comparison, case, functools.partial(session.observe, session.baseline_runner, baseline))
     except Ruling:

@@ -15,7 +15,7 @@ def read_counters(session: Session, edits: Sequence[Edit]) -> Readings:
     if not session.host.machine.ncu:
         return Readings(obstacle="Nsight Compute (ncu) is not on PATH")
     known = study(session)
-    call = max(range(len(known)), key=lambda number: known[number].kernel_ms)
+    call = max(range(len(known)), key=lambda number: session.subject.weight(number) * known[number].kernel_ms)
     with session.runner("counted") as runner:
         try:
             runner.ask("load", edit=session.baseline)

@@ -140,7 +140,9 @@ class Workload:
         calls = self._draw(seed, resize)
         for index, arguments in enumerate(calls):
             self._shapes[index] = [tensor.shape for tensor in tensors_in(arguments)]
-        return [Inputs(Recipe(index, seed), self._pack(call), resize.hollowed) for index, call in enumerate(calls)]
+        return [
+            Inputs(Recipe(index, seed), self._pack(index, call), resize.hollowed) for index, call in enumerate(calls)
+        ]
 
     def make(self, recipe: Recipe) -> Inputs:
         arguments = self._draw(recipe.seed, _Resize(recipe.sizes, hollow=False))[recipe.call]
@@ -153,12 +155,13 @@ class Workload:
         sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
         arguments = resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
         if recipe.change and not recipe.change.apply:
-            return Inputs(recipe, self._pack(arguments, recipe.change.label))
+            return Inputs(recipe, self._pack(recipe.call, arguments, recipe.change.label))
         if recipe.change and recipe.change.apply:
-            copy = self._pack(arguments).copy().unpack()["inputs"]  # get_inputs() may hand out tensors that it keeps
+            # get_inputs() may hand out tensors that it keeps.
+            copy = self._pack(recipe.call, arguments).copy().unpack()["inputs"]
             with _seeded(recipe.seed + 1):
                 arguments = recipe.change.apply(copy)
-        return Inputs(recipe, self._pack(arguments))
+        return Inputs(recipe, self._pack(recipe.call, arguments))
 
     def init_arguments(self) -> list[Any]:
         make = self._function("get_init_inputs") if self._subject.entry == "Model" else None
@@ -187,6 +190,6 @@ class Workload:
             raise KernelOptError(wanted)
         return calls
 
-    def _pack(self, arguments: Any, twist: str | None = None) -> Packed:
-        packed = pack({"inputs": list(arguments), "init": self.init_arguments(), "twist": twist}, records=False)
-        return packed.copy(lambda storage: storage.to(self._device))
+    def _pack(self, call: int, arguments: Any, twist: str | None = None) -> Packed:
+        given = {"call": call, "inputs": list(arguments), "init": self.init_arguments(), "twist": twist}
+        return pack(given, records=False).copy(lambda storage: storage.to(self._device))

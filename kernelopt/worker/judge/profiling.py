@@ -25,7 +25,12 @@ MATMUL_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "tf32": torch.floa
 
 
 def take_profile(session: Session) -> Profile:
-    return session.once("profile", lambda: _profile_baseline(session))
+    def find() -> Profile:
+        found = _profile_baseline(session)
+        calls = (replace(call, weight=session.subject.weight(number)) for number, call in enumerate(found.calls))
+        return replace(found, calls=tuple(calls))
+
+    return session.once("profile", find)
 
 
 def profile_edit(session: Session, edit: Edit) -> Profile:

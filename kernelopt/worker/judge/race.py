@@ -59,4 +59,6 @@ def _alternate(session: Session, sides: list[Side], case: Case, known: Known) ->
     for round_ in range(ROUNDS):
         for side in (BASELINE, CANDIDATE) if round_ % 2 else (CANDIDATE, BASELINE):
             samples[side].append(lap(side, case.inputs))
-    return [Laps(*zip(*each, strict=True)) for each in samples]
+    weight = session.subject.weight(case.inputs.recipe.call)
+    columns = (zip(*each, strict=True) for each in samples)
+    return [Laps(kernel_ms, launcher_ms, wall_ms, weight) for kernel_ms, launcher_ms, wall_ms in columns]

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
+from kernelopt.jobs.pins import in_call
 from kernelopt.jobs.records import Edit, Launch, Trial
 from kernelopt.worker.judge.baseline import Known, baseline_launches, study, time_block
 from kernelopt.worker.judge.pairs import roughly_equal
@@ -22,17 +23,18 @@ from kernelopt.worker.judge.runners import Fault, Runner, never
 from kernelopt.worker.judge.session import Session, Trace
 
 SCREEN_LIMIT_S = 20.0  # a candidate that takes this long to compile is not worth the wait
-HOPELESS = 1.3  # times the best so far: not timed again, and not checked
+HOPELESS = 1.3  # times the best so far, in every call: not timed again, and not checked
 STRAGGLER_GRACE_S = 2.0
 PLAYOFF_ROUNDS = 5
 OPTIONS = ("num_warps", "num_stages")
+Times = tuple[float, ...]  # by call; none without a GPU
 
 
 @dataclasses.dataclass
 class _Bench:
     baseline_spills: int
-    fingerprints: dict[str, float | None]
-    best_ms: float
+    fingerprints: dict[str, Times]
+    best: Times  # the least that each call has taken
     runner: Runner
 
 
@@ -59,8 +61,8 @@ def screen(session: Session, edits: Sequence[Edit], foreign: Edit | None) -> Ite
         return
     with session.fresh_tracer() as runner:
         launches = [launch for call in session.calls for launch in session.trace(runner, foreign, call).compiled()]
-        time_ms = _time(session, runner, foreign, study(session)) if session.gpu else 0.0
-        bench = _Bench(_spills(launches), {_fingerprint(launches): time_ms or None}, time_ms, runner)
+        times = _time(session, runner, foreign, study(session)) if session.gpu else ()
+        bench = _Bench(_spills(launches), {_fingerprint(launches): times}, times, runner)
         yield from _screen(session, bench, edits)
 
 
@@ -69,7 +71,7 @@ def _screen(session: Session, bench: _Bench, edits: Sequence[Edit]) -> Iterator[
     runner, patience = bench.runner, _Patience(len(edits), cancelled)
     waiting: dict[int, list[Trace]] = {}
     runner.abandon = cancelled.is_set
-    runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + bench.best_ms / 10)
+    runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + sum(bench.best) / 10)
     try:
         for index, edit in enumerate(edits):
             try:
@@ -96,25 +98,25 @@ def playoff(session: Session, edits: Sequence[Edit], foreign: bool) -> Iterator[
 
 def _playoff(session: Session, runner: Runner, edits: Sequence[Edit]) -> Iterator[Trial]:
     known = study(session)
-    times: dict[int, list[float]] = {index: [] for index in range(len(edits))}
+    times: dict[int, list[Times]] = {index: [] for index in range(len(edits))}
     for round_ in range(PLAYOFF_ROUNDS):
         for index in sorted(times, reverse=round_ % 2 == 1):
             try:
-                times[index].append(
-                    _time(session, runner, edits[index] if edits[index].files else session.baseline, known)
-                )
+                edit = edits[index] if edits[index].files else session.baseline
+                times[index].append(_time(session, runner, edit, known))
             except Fault as error:
                 del times[index]
                 yield Trial(index, "failed", str(error))
-    yield from (Trial(index, "timed", time_ms=statistics.median(samples)) for index, samples in times.items())
+    for index, samples in times.items():
+        yield _timed(session, Trial(index, "timed"), tuple(map(statistics.median, zip(*samples, strict=True))))
 
 
 def _bench(session: Session) -> _Bench:
     def set_up() -> _Bench:
-        total_ms = sum(call.kernel_ms for call in study(session)) if session.gpu else 0.0
+        times = tuple(call.kernel_ms for call in study(session)) if session.gpu else ()
         session.prestart()
         launches = baseline_launches(session)
-        return _Bench(_spills(launches), {_fingerprint(launches): total_ms or None}, total_ms, session.bench_runner)
+        return _Bench(_spills(launches), {_fingerprint(launches): times}, times, session.bench_runner)
 
     return session.once("bench", set_up)
 
@@ -135,40 +137,55 @@ def _try(session: Session, bench: _Bench, index: int, edit: Edit, traces: list[T
         launches = [launch for trace in traces for launch in trace.compiled()]
         widths = {launch.kernel: launch.binary.load_bits for launch in launches if launch.binary}
         trial = Trial(index, "compiled", spill_bytes=_spills(launches), load_bits=widths)
-        if reason := _unfit(launches, edit, bench.baseline_spills):
+        if reason := _pruned(traces, edit) or _unfit(launches, bench.baseline_spills):
             return dataclasses.replace(trial, status="dropped", detail=reason)
         fingerprint = _fingerprint(launches)
         if fingerprint in bench.fingerprints:
-            return dataclasses.replace(trial, status="duplicate", time_ms=bench.fingerprints[fingerprint])
-        bench.fingerprints[fingerprint] = None
+            return _timed(session, dataclasses.replace(trial, status="duplicate"), bench.fingerprints[fingerprint])
+        bench.fingerprints[fingerprint] = ()
         if not session.gpu:
             return trial
-        bench.fingerprints[fingerprint] = time_ms = _rank(session, bench, edit)
-        return dataclasses.replace(trial, status="timed", time_ms=time_ms)
+        bench.fingerprints[fingerprint] = times = _rank(session, bench, edit)
+        return _timed(session, dataclasses.replace(trial, status="timed"), times)
     except Fault as error:
         return Trial(index, "dropped" if error.kind == "abandoned" else "failed", str(error))
 
 
-def _unfit(launches: list[Launch], edit: Edit, baseline_spills: int) -> str | None:
+def _timed(session: Session, trial: Trial, times: Times) -> Trial:
+    total_ms = sum(session.subject.weight(call) * time_ms for call, time_ms in enumerate(times))
+    return dataclasses.replace(trial, time_ms=total_ms or None, call_ms=times)
+
+
+def _pruned(traces: list[Trace], edit: Edit) -> str | None:
+    """Pruning may depend on the shape, so it is enough that some launch takes the config."""
+    used = {(launch.kernel, json.dumps(launch.config, sort_keys=True)) for each in traces for launch in each.launches}
+    for call, trace in enumerate(traces):
+        for kernel, config in in_call(edit.pins, call).items():
+            launched = any(launch.kernel == kernel for launch in trace.launches)
+            if launched and (kernel, json.dumps(config, sort_keys=True)) not in used:
+                return "the kernel's own pruning leaves this config out"
+    return None
+
+
+def _unfit(launches: list[Launch], baseline_spills: int) -> str | None:
     for launch in launches:
-        if launch.kernel in edit.pins and launch.config != edit.pins[launch.kernel]:
-            return "the kernel's own pruning leaves this config out"
         if launch.binary and launch.binary.shared_bytes > launch.binary.shared_limit:
             return f"needs {launch.binary.shared_bytes} bytes of shared memory, of {launch.binary.shared_limit}"
     return f"spills {_spills(launches)} bytes" if _spills(launches) > baseline_spills else None
 
 
-def _rank(session: Session, bench: _Bench, edit: Edit) -> float:
+def _rank(session: Session, bench: _Bench, edit: Edit) -> Times:
     known = study(session)
     with session.leased():
         glance = [dataclasses.replace(call, pace=dataclasses.replace(call.pace, repeats=3)) for call in known]
-        if (time_ms := _time(session, bench.runner, edit, glance)) > HOPELESS * bench.best_ms:
-            return time_ms
+        times = _time(session, bench.runner, edit, glance)
+        if all(time_ms > HOPELESS * best_ms for time_ms, best_ms in zip(times, bench.best, strict=True)):
+            return times
         for call in known:
             require_roughly_right(session, bench.runner, edit, call)
-        time_ms = _time(session, bench.runner, edit, known)
-    bench.best_ms = min(bench.best_ms, time_ms)
-    return time_ms
+        times = _time(session, bench.runner, edit, known)
+    bench.best = tuple(map(min, bench.best, times))
+    return times
 
 
 def require_roughly_right(session: Session, runner: Runner, edit: Edit, call: Known) -> None:
@@ -183,8 +200,8 @@ def _expected(session: Session, call: Known) -> dict[str, Any]:
     return session.once(f"expected {call.inputs.recipe.call}", find)
 
 
-def _time(session: Session, runner: Runner, edit: Edit, known: list[Known]) -> float:
-    return sum(time_block(session, runner, edit, call.inputs, call.pace, pinned=True)[0] for call in known)
+def _time(session: Session, runner: Runner, edit: Edit, known: list[Known]) -> Times:
+    return tuple(time_block(session, runner, edit, call.inputs, call.pace, pinned=True)[0] for call in known)
 
 
 def _spills(launches: list[Launch]) -> int:

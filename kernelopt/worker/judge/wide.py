@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kernelopt.jobs.pins import in_call
 from kernelopt.jobs.records import Files
 from kernelopt.worker.adapters import launches, roles
 from kernelopt.worker.entry import bind_entry, observe
@@ -187,7 +188,8 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
         entry = entry.to(method.dtype) if isinstance(entry, torch.nn.Module) else entry
         arguments = map_leaves(widen, given["inputs"])
         # Wider tiles need more shared memory, which a pipeline of one stage gives back.
-        watch = launches.Watch(programs.place, session.baseline.pins, options={"num_stages": 1})
+        pins = in_call(session.baseline.pins, inputs.recipe.call)
+        watch = launches.Watch(programs.place, pins, options={"num_stages": 1})
         with watch, _default_dtype(method.dtype), _Widen(method.dtype):
             return observe(entry, arguments)
 

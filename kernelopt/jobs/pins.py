@@ -1,0 +1,32 @@
+"""Pins stand in for autotuning, where timing every config would be waste."""
+
+from collections.abc import Iterable
+
+Scalar = int | float | bool | str | None
+# An autotuned kernel's name to one of its configs: its keyword arguments, num_warps and num_stages.
+# Under the key of for_call() is a config for one call of the workload alone.
+Pins = dict[str, dict[str, Scalar]]
+
+
+def for_call(kernel: str, call: int) -> str:
+    return f"{kernel}@{call}"
+
+
+def joined(calls: Iterable[Pins]) -> Pins:
+    """The pins of each call in turn, as those of the workload."""
+    found: Pins = {}
+    for call, pins in enumerate(calls):
+        for kernel, config in pins.items():
+            if found.setdefault(kernel, config) != config:
+                found[for_call(kernel, call)] = config
+    return found
+
+
+def in_call(pins: Pins, call: int) -> Pins:
+    """By kernel."""
+    return {kernel: pins.get(for_call(kernel, call), config) for kernel, config in pins.items() if "@" not in kernel}
+
+
+def repinned(pins: Pins, newer: Pins) -> Pins:
+    """A kernel that `newer` names loses its old pins for single calls too."""
+    return {key: config for key, config in pins.items() if key.partition("@")[0] not in newer} | newer
