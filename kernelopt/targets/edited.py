@@ -10,9 +10,10 @@ from kernelopt.settings import Settings
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.kernels import find_kernels, find_launches
 from kernelopt.source.module import Module
+from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, shown
-from kernelopt.targets.triton import TritonTarget, triton_target
+from kernelopt.targets.triton import TritonTarget
 
 
 @dataclass(frozen=True)

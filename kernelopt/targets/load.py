@@ -5,9 +5,10 @@ import functools
 from kernelopt.settings import Settings
 from kernelopt.source.module import Module
 from kernelopt.source.template import inputs_template
+from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Region, Request
 from kernelopt.targets.snapshot import take_snapshot
-from kernelopt.targets.triton import TritonTarget, find_regions, triton_target
+from kernelopt.targets.triton import TritonTarget, find_regions
 
 
 def load_target(request: Request, settings: Settings, needs_kernel: bool = False) -> TritonTarget:
