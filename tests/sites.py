@@ -6,8 +6,10 @@ import textwrap
 import pytest
 
 from kernelopt.jobs.records import Binary, Launch
-from kernelopt.source.kernels import find_launches
+from kernelopt.source.kernels import find_launches, indexed_calls
 from kernelopt.source.module import Module
+from kernelopt.source.project import Project
+from kernelopt.source.uses import Place
 from kernelopt.tuner.render import render
 from kernelopt.tuner.site import Site
 from kernelopt.tuner.space import families
@@ -25,7 +27,8 @@ def space(text, warn=pytest.fail, **seen):
     launch = find_launches(module)[0]
     tensors = [name for name in launch.kernel.parameters if name.endswith("_ptr") and name not in seen]
     seen["itemsizes"] = dict.fromkeys(tensors, seen.get("itemsize", 4)) | seen.get("itemsizes", {})
-    site = Site(module, 0, launch_record(launch.kernel.name, launch.call.lineno, **seen))
+    place = Place("k.py", [each.call for each in indexed_calls(module)].index(launch.call))
+    site = Site(Project({"k.py": text.encode()}), place, launch_record(launch.kernel.name, launch.call.lineno, **seen))
     return {family.name: family for family in families(site, rewrite=True, warn=warn)}
 
 
@@ -35,6 +38,6 @@ def with_launcher(kernel, launcher):
 
 def new_lines(family, **point):
     assert all(setting in family.knobs[knob] for knob, setting in point.items()), family.knobs
-    text = render(family, family.origin | point).text
+    text = render(family, family.origin | point).texts["k.py"]
     lines = difflib.ndiff(family.site.module.text.splitlines(), text.splitlines())
     return [line[2:].strip() for line in lines if line.startswith("+ ")]

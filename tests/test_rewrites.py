@@ -3,6 +3,7 @@
 import pytest
 
 from kernelopt.source.kernels import find_launches
+from kernelopt.source.uses import Place
 from kernelopt.tuner.render import render
 from kernelopt.tuner.site import Site
 from kernelopt.tuner.space import families
@@ -113,15 +114,16 @@ def test_a_rewrite_passes_the_gates_and_other_launches_keep_working(project, tex
     with project.bench(with_old_launch(text, entry)) as bench:
         module = bench.target.module
         assert len(find_launches(module)) == 2
-        site = Site(module, 0, bench.profile.launches[0])
+        site = Site(bench.target.project(), Place(bench.target.subject.path, 0), bench.profile.launches[0])
         found = {family.name: family for family in families(site, rewrite=True, warn=pytest.fail)}
         for name, each in points.items():
             for point in each:
                 assert all(setting in found[name].knobs[knob] for knob, setting in point.items())
                 rendered = render(found[name], found[name].origin | point)
-                verdict = bench.judge(rendered.text, rendered.pins)
-                assert verdict.correct, (verdict.obstacle, rendered.text)
-                assert all(line.strip() in rendered.text for line in text.splitlines() if line.strip().startswith("#"))
+                (new,) = rendered.texts.values()
+                verdict = bench.judge(new, rendered.pins)
+                assert verdict.correct, (verdict.obstacle, new)
+                assert all(line.strip() in new for line in text.splitlines() if line.strip().startswith("#"))
 
 
 def layouts(text):

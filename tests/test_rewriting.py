@@ -61,10 +61,14 @@ def get_inputs():
 """
 
 
-def shown(target, module=None):
-    module = module or target.module
-    line = next(number for number, text in enumerate(module.lines, 1) if "shift_kernel[" in text)
-    return excerpt(target, module, [launch_record("shift_kernel", line, path=target.subject.path)])
+def shown(target, text=None):
+    text = text or target.module.text
+    line = next(number for number, each in enumerate(text.splitlines(), 1) if "shift_kernel[" in each)
+    return excerpt(target, target.stitch(text), [launch_record("shift_kernel", line, path=target.subject.path)])
+
+
+def with_reply(target, reply, text=None):
+    return patched(shown(target, text), reply, target.project())[target.subject.path].text
 
 
 def test_the_excerpt_has_what_the_launch_needs_and_locks_what_is_shared(project):
@@ -76,6 +80,8 @@ def test_the_excerpt_has_what_the_launch_needs_and_locks_what_is_shared(project)
 
 def test_a_kernel_that_is_launched_elsewhere_too_is_locked(project):
     assert "shift_kernel" in shown(project.target(FILE + "\n\ndef again(*a):\n    shift_kernel[(1,)](*a)\n")).read_only
+    unseen = changed(FILE, LAUNCH, f"{LAUNCH}\n    if biased:\n        {LAUNCH}")
+    assert "shift_kernel" in shown(project.target(unseen)).read_only
     project.write("caller.py", "from kernel import shift_kernel\n")
     assert "shift_kernel" in shown(project.target(FILE + "\nif False:\n    import caller\n")).read_only
 
@@ -84,10 +90,10 @@ def test_a_reply_changes_only_its_own_lines_and_what_is_no_longer_used_goes(proj
     target = project.target(FILE)
     helper, kernel = "@triton.jit\ndef half(x):\n    return x / 2\n", changed(KERNEL, "tl.max(x)", "half(x) * math.pi")
     reply = f"import math, torch\n\n{kernel}\n{helper}\n{LAUNCHER}\ndef get_inputs():\n    return []\n"
-    first = patched(shown(target), reply, target.module)
+    first = with_reply(target, reply)
     expected = changed(changed(FILE, KERNEL, kernel), "# About", f"{helper}\n\n# About")
-    assert first.text == changed(expected, "as tl\n", "as tl\nimport math\n")
-    assert patched(shown(target, first), KERNEL, target.module).text == FILE
+    assert first == changed(expected, "as tl\n", "as tl\nimport math\n")
+    assert with_reply(target, KERNEL, first) == FILE
 
 
 @pytest.mark.parametrize(
@@ -107,7 +113,7 @@ def test_a_reply_changes_only_its_own_lines_and_what_is_no_longer_used_goes(proj
 def test_replies_that_are_refused(project, reply, message):
     target = project.target(FILE)
     with pytest.raises(KernelOptError, match=message):
-        patched(shown(target), reply, target.module)
+        with_reply(target, reply)
 
 
 def fast_path(condition):

@@ -115,7 +115,7 @@ def test_a_lone_config_of_a_dot_kernel_stays_for_wider_dtypes():
 )
 def test_a_lone_config_of_a_kernel_with_side_effects_is_replaced_and_does_not_grow(old, new):
     family = matmul(changed(AUTOTUNED, old, new), config=CONFIG)
-    text = render(family, family.origin | {"BM": 32}).text
+    text = render(family, family.origin | {"BM": 32}).texts["k.py"]
     assert (grows(family), text.count("triton.Config"), text.count("maxnreg=128")) == (set(), 1, 1)
 
 

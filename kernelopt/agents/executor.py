@@ -1,7 +1,7 @@
 """The executor: from a plan to a candidate, with each error going back into the same conversation."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelopt.agents import profiler
@@ -17,6 +17,9 @@ from kernelopt.llm.parsing import python_code
 from kernelopt.llm.records import Message, Reply
 from kernelopt.search.proposer import Attempt, Candidate
 from kernelopt.source.encoding import decode_source, split_lines
+from kernelopt.source.module import Module
+from kernelopt.source.project import Project
+from kernelopt.source.signatures import broken_signature
 from kernelopt.targets.triton import TritonTarget
 
 COMPLEXITY = 5  # in the tuner's units, where a parameter has 1
@@ -59,9 +62,9 @@ def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt
     try:
         if (code := python_code(reply.text)) is None:
             raise KernelOptError("the reply has no block of Python code")
-        module = patched(excerpt, code, target.module)
-        edit, tuners = Edit(target.stitch(module.text)), set(dropped_paths(target.module, excerpt.module))
-        fault = next((each for each in dropped_paths(target.module, module) if each not in tuners), None)
+        modules = patched(excerpt, code, target.project())
+        edit = Edit(target.overlay(parent.edit.files, {path: module.text for path, module in modules.items()}))
+        fault = next(_faults(target.project(), excerpt, modules), None)
     except KernelOptError as error:
         fault = str(error)
     except UnicodeError:
@@ -82,16 +85,34 @@ def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt
     )
 
 
+def _faults(original: Project, excerpt: Excerpt, modules: dict[str, Module]) -> Iterator[str]:
+    for part in excerpt.parts:
+        old, new = original.module(part.path), modules[part.path]
+        tuners = set(dropped_paths(old, part.module))
+        yield from (each for each in dropped_paths(old, new) if each not in tuners)
+        if fault := broken_signature(old, new, set(part.launchers)):
+            yield fault
+
+
 def failure_of(reply: Reply, attempt: Attempt, target: TritonTarget) -> Failure:
     """The gates count lines in the whole file, which the model has not seen, so those lines are quoted."""
     assert attempt.trial is not None
     gate = attempt.check.obstacle if attempt.check else None
     error = f"Gate '{gate.name}': {gate.detail}" if gate else f"When it was timed: {attempt.trial.detail}"
     code = python_code(reply.text) or ""
-    numbers = [int(number) for number in re.findall(r"line (\d+) of the candidate", error)]
-    numbers += [each.line for each in gate.coverage.unverified] if gate and gate.coverage else []
-    content = attempt.candidate.edit.files.get(target.subject.path)
-    lines = split_lines(decode_source(target.blobs[content], "the candidate") if content else code)
-    numbers += [int(number) for number in re.findall(r"the reply:(\d+)", error)] if not content else []
-    quoted = [f"{n}: {lines[n - 1].strip()[:200]}" for n in sorted(set(numbers))[:MOST_QUOTED] if 0 < n <= len(lines)]
+    files = attempt.candidate.edit.files
+    places = [
+        (path, int(number))
+        for number, name in re.findall(r"line (\d+) of the candidate(?:'s ([^:]+))?", error)
+        for path in files
+        if f"/{path}".endswith(f"/{name}") or not name
+    ]
+    places += [(each.path, each.line) for each in gate.coverage.unverified] if gate and gate.coverage else []
+    places += [("", int(number)) for number in re.findall(r"the reply:(\d+)", error)]
+    texts = {path: decode_source(target.blobs[name], "the candidate") for path, name in files.items()} | {"": code}
+    quoted = [
+        f"{number}: {line.strip()[:200]}"
+        for path, number in sorted(set(places))[:MOST_QUOTED]
+        for line in split_lines(texts.get(path, ""))[number - 1 : number]
+    ]
     return Failure(code, "\n".join([error[:1200], *quoted]))

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from kernelopt.source.kernels import Kernel, LaunchSite, find_kernels, find_launches
+from kernelopt.source.kernels import IndexedCall, Kernel, find_kernels, indexed_calls
 from kernelopt.source.module import Module, names_in, stored_names, walk
 
 WHY = "Other callers may take that path, and the workload cannot show whether it still works"
@@ -58,7 +58,7 @@ def _is_a_switch(test: ast.expr, kernel: Kernel | None) -> bool:
 
 
 def _pruning(kernel: Kernel | None) -> set[str]:
-    keywords = kernel.autotune.keywords if kernel and kernel.autotune else []
+    keywords = kernel.configured_by.keywords if kernel and kernel.configured_by else []
     return {
         ast.unparse(each) for each in keywords if each.arg in ("prune_configs_by", "restore_value", "reset_to_zero")
     }
@@ -66,8 +66,8 @@ def _pruning(kernel: Kernel | None) -> set[str]:
 
 def _ignored_arguments(original: Module, old: ast.FunctionDef, module: Module, new: ast.FunctionDef) -> str | None:
     """A parameter that every launch used to depend on, and that the launches of some branch now do not."""
-    before = [_sources(old, site.call) for site in find_launches(original) if site.launcher is old]
-    sites = [site for site in find_launches(module) if site.launcher is new]
+    before = [_sources(old, site.call) for site in indexed_calls(original) if site.launcher is old]
+    sites = [site for site in indexed_calls(module) if site.launcher is new]
     needed = set.intersection(*before) & {arg.arg for arg in walk(old.args, ast.arg)} if before else set()
     for site in sites:
         together = [
@@ -79,12 +79,12 @@ def _ignored_arguments(original: Module, old: ast.FunctionDef, module: Module, n
     return None
 
 
-def _branches(site: LaunchSite) -> set[tuple[ast.If, bool]]:
+def _branches(site: IndexedCall) -> set[tuple[ast.If, bool]]:
     around = (node for node in walk(site.launcher or site.call, ast.If) if site.call in ast.walk(node))
     return {(node, any(site.call in ast.walk(each) for each in node.body)) for node in around}
 
 
-def _early_exits(function: ast.FunctionDef, site: LaunchSite) -> list[ast.expr]:
+def _early_exits(function: ast.FunctionDef, site: IndexedCall) -> list[ast.expr]:
     earlier = (node for node in walk(function, ast.If) if node.lineno < site.call.lineno)
     return [node.test for node in earlier if isinstance(node.body[-1], ast.Return | ast.Raise)]
 

@@ -1,46 +1,64 @@
-"""Puts a reply's definitions in the place of the file's own, and leaves every other line as it is."""
+"""Puts a reply's definitions in the place of the files' own, and leaves every other line as it is."""
 
 import ast
 from collections.abc import Iterator
 
-from kernelopt.agents.excerpt import Excerpt
+from kernelopt.agents.excerpt import Excerpt, Part
+from kernelopt.agents.routing import IMPORTS, routed
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import WORKLOAD_NAMES
 from kernelopt.source.encoding import normalized
 from kernelopt.source.entries import top_level_names
 from kernelopt.source.essence import Statement, statements
-from kernelopt.source.module import Module, Splice, spliced
+from kernelopt.source.module import Module, Splice, spliced, walk
+from kernelopt.source.project import Project
 
-IMPORTS = (ast.Import, ast.ImportFrom)
 
-
-def patched(excerpt: Excerpt, code: str, original: Module) -> Module:
-    """Raises with what the model should be told. `original` is the user's file, of which nothing is ever removed."""
-    module, reply = excerpt.module, Module(normalized(code).rstrip() + "\n", "the reply")
-    present = statements(module.text)
-    known = {each.essence for each in present}
-    splices, imports, waiting = list[Splice](), list[str](), list[Statement]()
+def patched(excerpt: Excerpt, code: str, original: Project) -> dict[str, Module]:
+    """By path. Raises with what the model should be told. Of the user's `original`, nothing is ever removed."""
+    reply = Module(normalized(code).rstrip() + "\n", "the reply")
+    known = {each.essence for part in excerpt.parts for each in statements(part.module.text)}
+    fresh = {}
     for new, node in _parts(reply):
-        if new.essence in known or new.binds & set(WORKLOAD_NAMES):
+        if new.essence in known or new.binds & set(WORKLOAD_NAMES) or isinstance(node, IMPORTS):
             continue
-        if isinstance(node, IMPORTS):
-            imports += _missing_imports(module, node)
-        elif not new.binds:
+        if not new.binds:
             raise KernelOptError(f"line {new.first_line} of the reply is neither a definition nor an import")
-        elif old := _replaced(excerpt, present, new):
-            splices.append(Splice(*_span(module, old), _text(reply, new)))
-        else:
-            waiting.append(new)
-    if not splices:
+        fresh[node] = new
+    shares, modules = routed(excerpt, reply, list(fresh)), {}
+    for part in excerpt.parts:
+        imports, nodes = shares[part.path]
+        modules[part.path] = _merged(part, imports, [(fresh[node], _text(reply, fresh[node])) for node in nodes])
+    if not any(new.binds & excerpt.editable for new in fresh.values()):
         names = ", ".join(sorted(excerpt.editable))
         raise KernelOptError(f"the reply changes none of the definitions that are in use ({names})")
+    for path in reversed(modules):  # the kernels' file last, once the others have dropped their imports of it
+        others = (each for other in modules if other != path for each in statements(modules[other].text))
+        wanted = {name for each in others for name in each.uses} - modules[path].imports.keys()
+        modules[path] = _without_orphans(modules[path], original.module(path), wanted)
+    return modules
+
+
+def _merged(part: Part, imports: list[str], definitions: list[tuple[Statement, str]]) -> Module:
+    module, splices, waiting = part.module, list[Splice](), list[str]()
+    imports = [line for line in dict.fromkeys(imports) if _is_missing(module, line)]
+    for new, text in definitions:
+        if old := _replaced(part, new):
+            splices.append(Splice(*_span(module, old), text))
+        else:
+            waiting.append(text)
     if len({splice.start for splice in splices}) < len(splices):
         raise KernelOptError("the reply has two versions of one definition")
-    # What is new goes above the first definition that is replaced, whose decorators may use it.
-    first = _above_comments(module, min(splices).start)
-    splices += [Splice(first, first, _text(reply, each) + "\n\n") for each in waiting]
+    if splices:
+        # What is new goes above the first definition that is replaced, whose decorators may use it.
+        first = _above_comments(module, min(splices).start)
+        splices += [Splice(first, first, f"{text}\n\n") for text in waiting]
+    else:
+        first = _span(module, part.shown[-1])[1] if part.shown else len(module.text)
+        ended = "" if module.text[:first].endswith("\n") or not waiting else "\n"
+        splices.append(Splice(first, first, ended + "".join(f"\n\n{text}" for text in waiting)))
     splices += [Splice(place := _after_imports(module, first), place, "".join(imports))]
-    return _without_orphans(Module(spliced(module.text, sorted(splices, key=_order)), module.name), original)
+    return Module(spliced(module.text, sorted(splices, key=_order)), module.name)
 
 
 def _order(splice: Splice) -> bool:
@@ -53,29 +71,28 @@ def _parts(reply: Module) -> Iterator[tuple[Statement, ast.stmt]]:
         yield each, next(node for node in reply.tree.body if node.lineno >= each.first_line)
 
 
-def _replaced(excerpt: Excerpt, present: tuple[Statement, ...], new: Statement) -> Statement | None:
-    taken = new.binds & (top_level_names(excerpt.module) | excerpt.module.imports.keys())
+def _replaced(part: Part, new: Statement) -> Statement | None:
+    taken = new.binds & (top_level_names(part.module) | part.module.imports.keys())
     if not taken:
         return None
-    if locked := sorted(taken - excerpt.editable):
+    if locked := sorted(taken - part.editable):
         raise KernelOptError(f"{locked[0]} is used by other code too, so it must stay: give your version a new name")
-    old = [each for each in present if each.binds & taken]
+    old = [each for each in statements(part.module.text) if each.binds & taken]
     if len(old) != 1 or not old[0].binds <= new.binds:
         raise KernelOptError(f"{min(taken)} is defined more than once, or with other names: use a new name")
     return old[0]
 
 
-def _missing_imports(module: Module, node: ast.Import | ast.ImportFrom) -> Iterator[str]:
-    at_top = Module("\n".join(ast.unparse(each) for each in module.tree.body if not hasattr(each, "name"))).imports
-    for alias in node.names:
-        single = (
-            ast.Import([alias]) if isinstance(node, ast.Import) else ast.ImportFrom(node.module, [alias], node.level)
-        )
-        ((name, origin),) = Module(line := ast.unparse(single) + "\n").imports.items()
-        if name == "*" or (name in top_level_names(module) and at_top.get(name) != origin):
-            raise KernelOptError(f"`{line.strip()}` would hide a name that the file has: import it under another")
-        if name not in at_top or ("." in alias.name and line not in module.lines):
-            yield line
+def _is_missing(module: Module, line: str) -> bool:
+    """Of a line that imports one name."""
+    tops = [each for each in module.tree.body if not hasattr(each, "name")]
+    at_top, single = Module("\n".join(map(ast.unparse, tops))).imports, Module(line)
+    ((name, origin),) = single.imports.items()
+    if name == "*" or (name in top_level_names(module) and at_top.get(name) != origin):
+        if line in module.lines:
+            return False
+        raise KernelOptError(f"`{line.strip()}` would hide a name that the file has: import it under another")
+    return name not in at_top or ("." in next(walk(single.tree, ast.alias)).name and line not in module.lines)
 
 
 def _span(module: Module, statement: Statement) -> tuple[int, int]:
@@ -98,13 +115,14 @@ def _after_imports(module: Module, before: int) -> int:
     return max((end for end in ends if end <= before), default=before)
 
 
-def _without_orphans(module: Module, original: Module) -> Module:
-    """Definitions that an agent added, and that nothing uses any more."""
-    everything, users = statements(module.text), top_level_names(original) | original.imports.keys()
+def _without_orphans(module: Module, original: Module, wanted: set[str]) -> Module:
+    """Definitions that an agent added, and that nothing uses any more. Other files use the `wanted` names."""
+    everything, users = statements(module.text), top_level_names(original) | original.imports.keys() | wanted
     for each in everything:
         if each.binds and not each.binds & users and not any(each.binds & o.uses for o in everything if o is not each):
             start, stop = _span(module, each)
             rest = module.text[stop:]
             gap = 0 if each.binds & module.imports.keys() else len(rest) - len(rest.lstrip("\n"))
-            return _without_orphans(module.edited([Splice(start, stop + gap, "")]), original)
+            start = start if rest.strip() else len(module.text[:start].rstrip("\n")) + 1
+            return _without_orphans(module.edited([Splice(start, stop + gap, "")]), original, wanted)
     return module

@@ -9,7 +9,7 @@ from kernelopt.agents.consulting import Consulting, one_line, prompt
 from kernelopt.agents.excerpt import Excerpt, excerpt
 from kernelopt.agents.planner import Brief, Order
 from kernelopt.agents.plans import SUCCESS, Outcome, Plan
-from kernelopt.agents.tuning import Tuning, variants_of, version
+from kernelopt.agents.tuning import Tuning, variants_of
 from kernelopt.gates.evidence import concessions
 from kernelopt.llm.records import Reply
 from kernelopt.search.proposer import BASELINE, Candidate, Done, History, Pending, Propose
@@ -100,7 +100,7 @@ class Agents:
             return None
         for order, brief in zip(orders, ready, strict=True):
             if not brief.excerpt.editable:
-                now.no_plans = "the agents have nothing to edit, since other files launch the kernel"
+                now.no_plans = "the agents have nothing to edit, since other code shares the kernel and its launchers"
                 continue
             reply = now.consulting.reply(planner.ask_for_plans(order, brief, now.outcomes, self._known(now)))
             if reply is None:
@@ -128,9 +128,7 @@ class Agents:
             return None
         system, candidate = self._system(now.history), now.history.candidate(number)
         if number not in self._excerpts:
-            self._excerpts[number] = excerpt(
-                self._target, version(self._target, candidate.edit).module, profile.launches
-            )
+            self._excerpts[number] = excerpt(self._target, candidate.edit.files, profile.launches)
         if (kernels := profiler.focus(now.consulting, profile, system)) is None:
             return None
         if (strategy := analyst.strategy(now.consulting, profile, kernels, self._excerpts[number], system)) is None:
@@ -185,9 +183,13 @@ class Agents:
         def sides() -> Iterator[summarizer.Side]:
             assert outcome.written is not None and outcome.best is not None
             after = history.studies.get(outcome.best) or history.attempts[outcome.written].profile
+            paths = sorted(
+                {path for n in (outcome.plan.parent, outcome.best) for path in history.candidate(n).edit.files}
+            )
             for number, profile in ((outcome.plan.parent, history.studies[outcome.plan.parent]), (outcome.best, after)):
                 assert profile is not None
-                text = version(self._target, history.candidate(number).edit).module.text
+                project = self._target.project(history.candidate(number).edit.files)
+                text = "".join(project.module(path).text for path in paths)
                 yield text, profiler.describe(profile, profiler.by_time(profile)[: profiler.MOST_KERNELS], 2)
 
         system = prompt("role", hardware=profiler.hardware(history.profile.machine, self._target.subject.arch))

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from kernelopt.agents.excerpt import kernels_in
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.pins import repinned
 from kernelopt.jobs.records import Edit
 from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
 from kernelopt.source.encoding import decode_source
@@ -66,11 +65,11 @@ class Tuning:
         if isinstance(step, Done):
             self._finished.add(number)
             return None
-        parent, pins = attempt.candidate, attempt.edit.pins
+        parent = attempt.candidate
         return [
             replace(
                 each,
-                edit=Edit(each.edit.files, repinned(pins, each.edit.pins)),
+                edit=Edit(parent.edit.files | each.edit.files, each.edit.pins),
                 changes=(*parent.changes, *each.changes[_shared(each.changes, parent.changes) :]),
                 parent=number,
                 complexity=parent.complexity + each.complexity,

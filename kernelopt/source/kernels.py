@@ -1,10 +1,11 @@
 """Finds Triton kernels and their launches in a file."""
 
 import ast
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelopt.source.module import Module, walk
+from kernelopt.source.module import Module, stored_names, walk
 
 JIT = ("triton.jit", "triton.runtime.jit", "triton.runtime.jit.jit")
 
@@ -27,9 +28,28 @@ class Kernel:
         return [arg.arg for arg in self.node.args.args if arg.annotation and "constexpr" in ast.unparse(arg.annotation)]
 
     @property
+    def configured_by(self) -> ast.Call | None:
+        """@triton.autotune, or a decorator of the project's own that takes a list of configs as that does."""
+        calls = (each for each in self.node.decorator_list if isinstance(each, ast.Call))
+        return self.autotune or next(filter(_takes_configs, calls), None)
+
+    @property
     def body(self) -> list[ast.stmt]:
         """The statements, without the docstring."""
         return self.node.body[1:] if ast.get_docstring(self.node) is not None else self.node.body
+
+
+@dataclass(frozen=True)
+class IndexedCall:
+    """`callee[grid](...)`, whatever the callee is."""
+
+    callee: ast.expr
+    call: ast.Call
+    grid: ast.expr
+    launcher: ast.FunctionDef | None
+
+    def of(self, kernel: Kernel) -> "LaunchSite":
+        return LaunchSite(kernel, self.call, self.grid, self.launcher)
 
 
 @dataclass(frozen=True)
@@ -66,15 +86,29 @@ def find_kernels(module: Module) -> list[Kernel]:
 
 
 def find_launches(module: Module) -> list[LaunchSite]:
+    """Of the file's own kernels, by their names or by a name that is given to one and to nothing else."""
     kernels = {kernel.name: kernel for kernel in find_kernels(module)}
-    sites = [
-        LaunchSite(kernels[call.func.value.id], call, call.func.slice, launcher)
+    for node in walk(module.tree, ast.Assign):
+        match node:
+            case ast.Assign(targets=[ast.Name(id=alias)], value=ast.Name(id=name)) if name in kernels:
+                if [*stored_names(module.tree), *(arg.arg for arg in walk(module.tree, ast.arg))].count(alias) == 1:
+                    kernels.setdefault(alias, kernels[name])
+    return [
+        each.of(kernels[each.callee.id])
+        for each in indexed_calls(module)
+        if isinstance(each.callee, ast.Name) and each.callee.id in kernels
+    ]
+
+
+@functools.lru_cache(maxsize=64)
+def indexed_calls(module: Module) -> tuple[IndexedCall, ...]:
+    """All that is written as a launch is, in the order of the text."""
+    found = [
+        IndexedCall(call.func.value, call, call.func.slice, launcher)
         for call, launcher in _calls(module.tree)
         if isinstance(call.func, ast.Subscript)
-        and isinstance(call.func.value, ast.Name)
-        and call.func.value.id in kernels
     ]
-    return sorted(sites, key=lambda site: (site.call.lineno, site.call.col_offset))
+    return tuple(sorted(found, key=lambda each: (each.call.lineno, each.call.col_offset)))
 
 
 def launched_kernels(module: Module) -> list[Kernel]:
@@ -99,6 +133,11 @@ def call_argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
     if position < len(call.args):
         return call.args[position]
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+
+
+def _takes_configs(decorator: ast.Call) -> bool:
+    by_position = bool(decorator.args) and "autotune" in ast.unparse(decorator.func).lower()
+    return by_position or any(keyword.arg == "configs" for keyword in decorator.keywords)
 
 
 def _calls(tree: ast.AST) -> Iterator[tuple[ast.Call, ast.FunctionDef | None]]:

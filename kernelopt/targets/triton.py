@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.blobs import Blobs
-from kernelopt.jobs.records import Edit, Files, Profile, Subject
-from kernelopt.source import signatures
+from kernelopt.jobs.records import Edit, Files, Launch, Profile, Subject
+from kernelopt.source import fitting, signatures
 from kernelopt.source.encoding import decode_source, encode_like
 from kernelopt.source.kernels import launched_kernels
 from kernelopt.source.module import Module
+from kernelopt.source.project import Project
 from kernelopt.targets.base import Region
 from kernelopt.targets.snapshot import Snapshot, display_name
 
@@ -23,19 +24,32 @@ class TritonTarget:
     module: Module
     kernels: tuple[str, ...]  # those that may be edited
     candidate_names: Mapping[str, str] = field(default_factory=dict)  # by path, where the user keeps the candidate
+    _projects: dict[object, Project] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def owns(self, launch: Launch) -> bool:
+        """Whether it is of a kernel that may be edited."""
+        return launch.path == self.subject.path and launch.kernel in self.kernels
+
+    def project(self, overlay: Files | None = None) -> Project:
+        files = self.subject.files | (overlay or {})
+        if (key := tuple(files.items())) not in self._projects:
+            self._projects[key] = Project({path: self.blobs[name] for path, name in files.items()}, self.subject.roots)
+        return self._projects[key]
 
     def require_exercised(self, profile: Profile) -> None:
         if not self.kernels:
             return
-        if any(launch.path == self.subject.path and launch.kernel in self.kernels for launch in profile.launches):
+        if any(map(self.owns, profile.launches)):
             return
         wanted = self.kernels[0] if len(self.kernels) == 1 else f"a kernel of {self.module.name}"
-        seen = {
-            launch.kernel if launch.path else f"{launch.kernel} (from a file outside the project)"
-            for launch in profile.launches
-        }
+        seen = {self._with_its_file(launch) for launch in profile.launches}
         instead = f"it launches {', '.join(sorted(seen))}" if seen else "it launches no Triton kernel"
         raise KernelOptError(f"{self.subject.entry}() does not launch {wanted} on this workload: {instead}")
+
+    def _with_its_file(self, launch: Launch) -> str:
+        if launch.path == self.subject.path:
+            return launch.kernel
+        return f"{launch.kernel} (from {display_name(launch.path) if launch.path else 'a file outside the project'})"
 
     def source_fault(self, edit: Edit) -> str | None:
         for path, content in edit.files.items():
@@ -48,7 +62,7 @@ class TritonTarget:
                 fault := signatures.broken_signature(self.snapshot.module(path), new, kept)
             ):
                 return fault
-        return None
+        return fitting.broken_launch(self.project(), self.project(edit.files), edit.files)
 
     def _interface(self, path: str) -> set[str]:
         """The functions that callers rely on. A helper module may change along with the code that uses it."""
@@ -59,6 +73,12 @@ class TritonTarget:
         """The overlay in which the target's file has this text."""
         path = self.subject.path
         return self.blobs.add_files({path: encode_like(self.snapshot.contents[path], text)})
+
+    def overlay(self, earlier: Files, texts: Mapping[str, str]) -> Files:
+        """The earlier one, after these files have been given these texts. It holds no file that is as it was."""
+        contents = {path: encode_like(self.snapshot.contents[path], text) for path, text in texts.items()}
+        files = earlier | self.blobs.add_files(contents)
+        return {path: name for path, name in files.items() if name != self.subject.files[path]}
 
 
 def find_regions(module: Module) -> list[Region]:

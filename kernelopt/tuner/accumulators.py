@@ -8,6 +8,7 @@ import ast
 from kernelopt.source.kernels import call_argument, language_call
 from kernelopt.source.module import walk
 from kernelopt.tuner.flow import cast_parts
+from kernelopt.tuner.helpers import called, helpers_of
 from kernelopt.tuner.pointers import is_required
 from kernelopt.tuner.rowwise import FLOAT_ONLY
 from kernelopt.tuner.site import Site
@@ -77,10 +78,16 @@ class _Reader:
         if isinstance(node, ast.Call) and language_call(module, node) == "load":
             return self._of(call_argument(node, 0, "pointer"), names) or frozenset([UNKNOWN])
         parts = list(ast.iter_child_nodes(node))
-        if isinstance(node, ast.Call) and (helper := self._site.helpers.get(ast.unparse(node.func))):
-            parts += walk(helper.node, ast.Attribute)
-        self.origins[node] = frozenset().union(*(self._of(part, names) for part in parts))
+        self.origins[node] = frozenset().union(self._of_helpers(node), *(self._of(part, names) for part in parts))
         return self.origins[node]
+
+    def _of_helpers(self, node: ast.AST) -> Origins:
+        """The float types that a called helper names, or one that it calls in turn."""
+        project = self._site.project
+        direct = called(project, self._site.function, node.func) if isinstance(node, ast.Call) else []
+        helpers = [*direct, *(inner for helper in direct for inner in helpers_of(project, helper))]
+        named = (each.module.origin(part) or "" for each in helpers for part in walk(each.node, ast.Attribute))
+        return frozenset(filter(None, (FLOATS.get(name.removeprefix("triton.language.")) for name in named)))
 
     def _of_dtype(self, dtype: ast.expr, names: dict[str, Origins]) -> Origins:
         if isinstance(dtype, ast.Name) and dtype.id in self._site.kernel.constexprs:

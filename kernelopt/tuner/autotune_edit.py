@@ -35,7 +35,7 @@ def placement(site: Site) -> Placement | None:
         return None
     if least_length(site.module, configs) > 1:
         return Placement.AMONG_SEVERAL
-    repeatable, replaceable = not has_side_effects(site), _only_config(site, configs) is not None
+    repeatable, replaceable = not any(map(has_side_effects, [site, *site.others])), bool(_only_config(site, configs))
     if repeatable and (site.uses("dot", "dot_scaled") or not replaceable):
         return Placement.BESIDE_THE_ONLY if least_length(site.module, configs) else Placement.AMONG_SEVERAL
     return Placement.IN_PLACE_OF_THE_ONLY if replaceable else None
@@ -56,7 +56,7 @@ def add_config(site: Site, config: Mapping[str, Scalar], where: Placement | None
     only = _only_config(site, configs)
     values = ", ".join(f"{json.dumps(name)}: {value!r}" for name, value in config.items() if name not in OPTIONS)
     options = [*(f"{name}={config[name]}" for name in OPTIONS), *(_other_options(site, only) if only else [])]
-    text = f"{module.spelling('triton')}.Config({{{values}}}, {', '.join(options)})"
+    text = f"{module.spelling('triton.Config')}({{{values}}}, {', '.join(options)})"
     if only and where is Placement.IN_PLACE_OF_THE_ONLY:
         return [module.replace(only, text)]
     start, stop = module.start(configs), module.stop(configs)

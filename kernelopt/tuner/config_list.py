@@ -17,8 +17,8 @@ DEEPEST = 8  # definitions that are followed, so that a recursive one ends
 
 
 def open_list(site: Site) -> ast.expr | None:
-    configs = call_argument(site.kernel.autotune, 0, "configs") if site.kernel.autotune else None
-    if configs is None or not site.module.spelling("triton"):
+    configs = call_argument(site.autotune, 0, "configs") if site.autotune else None
+    if configs is None or not site.module.spelling("triton.Config"):
         return None
     if _is_unconditional(site.module, configs):
         return configs

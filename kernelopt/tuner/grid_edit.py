@@ -19,20 +19,20 @@ class GridEdit:
         shared = self._grid is not written and isinstance(written, ast.Name) and not is_read_once(site, written)
         self._in_place = not shared and all(_can_read(site, definition, needs) for definition in definitions)
         places = [written, *definitions] if self._in_place else [written]
-        self.first_statement = site.statement_of(min(places, key=site.module.start))
+        self.first_statement = site.statement_of(min(places, key=site.caller.start))
 
     def with_texts(self, texts: Mapping[ast.expr, str]) -> list[Splice]:
-        module = self._site.module
+        module = self._site.caller
         if self._in_place:
             return [module.replace(node, text) for node, text in texts.items()]
         return [module.replace(self._site.launch.grid, self._copy(self._grid, texts))]
 
     def with_axes(self, axes: Sequence[str]) -> list[Splice]:
         place = self._grid if self._in_place else self._site.launch.grid
-        return [self._site.module.replace(place, f"({', '.join(axes)}{',' * (len(axes) == 1)})")]
+        return [self._site.caller.replace(place, f"({', '.join(axes)}{',' * (len(axes) == 1)})")]
 
     def _copy(self, top: ast.expr, texts: Mapping[ast.expr, str]) -> str:
-        module, splices = self._site.module, []
+        module, splices = self._site.caller, []
         for node in walk(top, ast.expr):
             if node in texts:
                 splices.append(module.replace(node, texts[node]))

@@ -21,7 +21,7 @@ VIEWS = ("t", "transpose", "permute", "movedim", "squeeze", "unsqueeze", "expand
 
 def conditions(site: Site) -> tuple[str, ...]:
     """For tuned launch parameters. An autotuner needs none: it times each config itself."""
-    if site.kernel.autotune:
+    if site.autotune:
         return ()
     return size_conditions(site) + ((width_conditions(site) or ()) if _fills_shared_memory(site) else ())
 
@@ -30,14 +30,14 @@ def may_grow(site: Site, name: str) -> bool:
     """Whether a larger tile, or more stages, is sure to fit wherever the edit takes effect."""
     unknown = {extent for extent, guard in _size_guards(site).items() if guard is None} - {name}
     widths = width_conditions(site) if _fills_shared_memory(site) else ()
-    if not site.kernel.autotune:
+    if not site.autotune:
         return not unknown and widths is not None
     # An autotuner skips a config that does not fit, but it chooses only once for each dtype and key.
     varying = _size_guards(site).keys()
     if placement(site) is Placement.IN_PLACE_OF_THE_ONLY:
         return not varying and widths == ()
     if placement(site) is Placement.BESIDE_THE_ONLY:
-        key = call_argument(site.kernel.autotune, 1, "key") or ast.Pass()
+        key = call_argument(site.autotune, 1, "key") or ast.Pass()
         return varying <= {node.value for node in walk(key, ast.Constant)}
     return True
 
@@ -80,14 +80,14 @@ def _size_guard(site: Site, name: str) -> str | None:
     chosen = set_by_heuristics(site, name)
     for parameter in [*([] if chosen else [name]), *_row_widths(site, name)]:
         if (argument := site.launch.argument(parameter)) and site.number(parameter) is not None:
-            return f"{site.module.operand(argument)} == {site.number(parameter)}"
+            return f"{site.caller.operand(argument)} == {site.number(parameter)}"
     match unpacked(site):
         case [ast.keyword(value=ast.Name() | ast.Attribute() as entries)] if not (
             chosen or may_follow_a_star(site, name)
         ):
             usual = constant_value(default(site, name))
             entry = f"get({json.dumps(name)}{f', {usual}' if usual else ''})"
-            return f"{site.module.operand(entries)}.{entry} == {site.number(name)}"
+            return f"{site.caller.operand(entries)}.{entry} == {site.number(name)}"
     return None
 
 
@@ -116,7 +116,7 @@ def width_conditions(site: Site) -> tuple[str, ...] | None:
     for name in sorted(narrow, key=lambda name: name != site.seen.largest):
         tensor = None if binds_names(site) else _same_dtype(site.launch.argument(name))
         if tensor and is_required(site, name):
-            guards.setdefault(narrow[name], f"{site.module.operand(tensor)}.element_size() <= {narrow[name]}")
+            guards.setdefault(narrow[name], f"{site.caller.operand(tensor)}.element_size() <= {narrow[name]}")
     complete = bool(sizes) and (not narrow or max(narrow.values()) in guards)
     return tuple(guards.values()) if complete else None
 

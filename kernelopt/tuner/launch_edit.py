@@ -38,12 +38,12 @@ class LaunchChange:
 
 
 def cdiv(site: Site, count: str, size: str) -> str:
-    triton = site.module.spelling("triton")
-    return f"{triton}.cdiv({count}, {size})" if triton else f"-(-({count}) // ({size}))"
+    function = site.caller.spelling("triton.cdiv")
+    return f"{function}({count}, {size})" if function else f"-(-({count}) // ({size}))"
 
 
 def edit_launch(site: Site, change: LaunchChange, tiles: Sequence[Tile]) -> list[Splice]:
-    module, launch = site.module, site.launch
+    module, launch = site.caller, site.launch
     by_name = {tile.name: tile for tile in tiles if tile.name in change.values}
     uses = {use: name for name, tile in by_name.items() for use in tile.grid_uses}
     grid = GridEdit(site, [use.node for use in uses], _grid_needs(site, change)) if uses or change.regrid else None
@@ -90,16 +90,16 @@ def _name_condition(site: Site, change: LaunchChange, grid: GridEdit | None) -> 
     statement = site.statement_of(site.launch.call)
     first = grid.first_statement if grid else statement
     # In a lambda or a comprehension, the launch has variables that the line above it lacks.
-    plain = getattr(statement, "value", None) is site.launch.call and site.module.starts_its_line(first)
+    plain = getattr(statement, "value", None) is site.launch.call and site.caller.starts_its_line(first)
     if not condition or (len(change.values) == 1 and not grid) or not plain:
         return [], condition
-    name = fresh_name("tuned", site.launch.launcher or site.module.tree)
-    return [site.module.lines_before(first, [f"{name} = {condition}"])], name
+    name = fresh_name("tuned", site.launch.launcher or site.caller.tree)
+    return [site.caller.lines_before(first, [f"{name} = {condition}"])], name
 
 
 def _merged(site: Site, entries: list[str], condition: str) -> list[Splice]:
     """One dict in place of all that the launch unpacks, since a key that came twice would be an error."""
-    module, (*earlier, last) = site.module, unpacked(site)
+    module, (*earlier, last) = site.caller, unpacked(site)
     old = ", ".join(f"**{module.operand(keyword.value)}" for keyword in (*earlier, last))
     merged, unchanged = f"{{{old}, {', '.join(entries)}}}", f"{{{old}}}" if earlier else module.operand(last.value)
     splices = [module.replace(last.value, f"({merged} if {condition} else {unchanged})" if condition else merged)]
@@ -112,7 +112,7 @@ def _merged(site: Site, entries: list[str], condition: str) -> list[Splice]:
 def _in_grid(site: Site, use: GridUse, value: int, condition: str) -> str:
     if not condition:
         return str(value - use.less)
-    old = site.module.operand(use.node) if isinstance(use.node, ast.IfExp) else site.module.source(use.node)
+    old = site.caller.operand(use.node) if isinstance(use.node, ast.IfExp) else site.caller.source(use.node)
     text = f"{value - use.less} if {condition} else {old}"
     calls = (call for part in grid_parts(site) for call in walk(part, ast.Call))
     whole = any(use.node in (*call.args, *(keyword.value for keyword in call.keywords)) for call in calls)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from kernelopt.source.kernels import call_argument, language_call, language_calls
 from kernelopt.source.module import same, walk
 from kernelopt.tuner.flow import Influence, accesses, is_name
+from kernelopt.tuner.helpers import called
 from kernelopt.tuner.site import Site
 
 BUILTINS = ("range", "float", "int", "min", "max", "len")
@@ -53,10 +54,10 @@ def read_tensors(site: Site) -> set[str]:
 
 def has_side_effects(site: Site) -> bool:
     """Whether a second run on the same tensors could give another result. An autotuner runs a kernel many times."""
-    bodies = [ast.Module(each.body, []) for each in (site.kernel, *site.helpers.values())]
+    bodies = [each.body for each in site.functions]
     names = [ast.unparse(call.func).rpartition(".")[2] for body in bodies for call in walk(body, ast.Call)]
-    hidden = any(language_calls(site.module, helper, "store") for helper in bodies[1:])
-    foreign = [call for call in _handed_on(site, bodies[0]) if ast.unparse(call.func) not in site.helpers]
+    hidden = any(language_calls(helper.module, helper.node, "store") for helper in site.helpers)
+    foreign = [call for call in _handed_on(site, bodies[0]) if not called(site.project, site.function, call.func)]
     if hidden or _tensors(site, [*foreign]) or any(name.startswith("atomic_") for name in names):
         return True
     read, written = read_tensors(site), _tensors(site, _accessed(site, "store"))

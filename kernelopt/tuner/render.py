@@ -18,7 +18,7 @@ COMPLEXITY_OF_A_REWRITE = 3  # against 1 for a parameter
 
 @dataclass(frozen=True)
 class Rendered:
-    text: str
+    texts: dict[str, str]  # of the kernel's file and the launch's, by path
     changes: tuple[str, ...]
     pins: Pins
     complexity: int
@@ -40,19 +40,23 @@ def render(family: Family, point: Point) -> Rendered | None:
     names = [name for name in point if name not in {rewrite.name for rewrite in REWRITES}]
     values = {name: point[name] for name in names if point[name] != family.origin[name]}
     changes += [f"{name} {family.origin[name]} → {value}" for name, value in values.items()]
-    splices, pins = [], {}
+    splices: dict[str, list[Splice]] = {site.symbol.path: [], site.place.path: []}
+    pins = {}
     if original.seen.config is not None:
         pins = {site.kernel.name: original.seen.config | values}
-        splices = add_config(site, pins[site.kernel.name], placement(original)) if values else []
+        splices[site.symbol.path] += add_config(site, pins[site.kernel.name], placement(original)) if values else []
     else:
         change = LaunchChange(values, {name: family.origin[name] for name in values}) | change
     if change.values:
         tiles = family.guarded_tiles if change.conditions else family.tiles
         if change.values.keys() & ({tile.name for tile in family.tiles} - {tile.name for tile in tiles}):
             return None
-        splices += [_moved(splice, original, site) for splice in edit_launch(original, change, tiles)]
-    text = wrap_new_lines(original.module.text, spliced(site.module.text, splices))
-    return Rendered(Module(text, site.module.name).text, tuple(changes), pins, complexity + len(values))
+        splices[site.place.path] += [_moved(each, original, site) for each in edit_launch(original, change, tiles)]
+    texts = {}
+    for path, edits in splices.items():
+        old, new = original.project.module(path), site.project.module(path)
+        texts[path] = Module(wrap_new_lines(old.text, spliced(new.text, edits)), old.name).text
+    return Rendered(texts, tuple(changes), pins, complexity + len(values))
 
 
 def _moved(splice: Splice, original: Site, rewritten: Site) -> Splice:
@@ -60,6 +64,6 @@ def _moved(splice: Splice, original: Site, rewritten: Site) -> Splice:
 
     The launcher is read beside the kernel as it was written, since a rewrite can hide which axis a tile lies on.
     """
-    after_kernel = splice.start >= original.module.stop(original.kernel.node)
+    after_kernel = original.shares_a_file and splice.start >= original.module.stop(original.kernel.node)
     shift = len(rewritten.module.text) - len(original.module.text) if after_kernel else 0
     return Splice(splice.start + shift, splice.stop + shift, splice.text)

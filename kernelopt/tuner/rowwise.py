@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from kernelopt.source.kernels import call_argument, language_call, language_calls
 from kernelopt.source.module import Splice, fresh_name, names_in, walk
+from kernelopt.source.project import Outside, Symbol
 from kernelopt.tuner.arguments import binds_names, set_by_heuristics
 from kernelopt.tuner.flow import (
     Influence,
@@ -22,6 +23,7 @@ from kernelopt.tuner.flow import (
     program_axis,
     without_casts,
 )
+from kernelopt.tuner.helpers import Function, definitions
 from kernelopt.tuner.site import Site
 
 ROW, LANE = "row", "lane"
@@ -66,7 +68,7 @@ def analyse(site: Site) -> RowKernel | None:
     module, kernel = site.module, site.kernel
     aranges = language_calls(module, kernel.node, "arange")
     block = lane_extent(module, aranges[0]) if len(aranges) == 1 else None
-    if block is None or block not in kernel.constexprs or kernel.autotune or not _has_plain_launch(site):
+    if block is None or block not in kernel.constexprs or site.autotune or not _has_plain_launch(site):
         return None
     # An assertion about the block is checked again when a new size compiles.
     asserted = {node for call in language_calls(module, kernel.node, "static_assert") for node in ast.walk(call)}
@@ -192,7 +194,7 @@ class _Reader:
         return kind
 
     def _call(self, call: ast.Call, names: dict[str, Kind]) -> Kind:
-        module = self._site.module
+        site, module = self._site, self._site.module
         operands = [*call.args, *(keyword.value for keyword in call.keywords)]
         if isinstance(call.func, ast.Attribute) and call.func.attr in ("to", "cast") and not module.origin(call.func):
             operands.append(call.func.value)
@@ -212,21 +214,31 @@ class _Reader:
                 raise _Unrecognised
             self.reductions.append(call)
             return kind - {LANE}
-        elif language_call(module, call) not in ("load", "store") and not self._is_elementwise(call):
+        elif language_call(module, call) not in ("load", "store") and not _is_elementwise(site, site.function, call):
             raise _Unrecognised
         return frozenset().union(*(self._kind(operand, names) for operand in operands))
 
-    def _is_elementwise(self, call: ast.Call) -> bool:
-        module = self._site.module
-        if isinstance(call.func, ast.Name) and (helper := self._site.helpers.get(call.func.id)):
-            nodes = [node for statement in helper.body for node in ast.walk(statement)]
-            plain = not any(isinstance(node, ast.Subscript | ast.For | ast.While | ast.If) for node in nodes)
-            return plain and all(self._is_elementwise(node) for node in nodes if isinstance(node, ast.Call))
-        origin = module.origin(call.func) or ""
-        converts = isinstance(call.func, ast.Attribute) and call.func.attr in ("to", "cast")
-        return (
-            converts
-            or is_name(call.func, "float")
-            or language_call(module, call) in ELEMENTWISE
-            or ".libdevice." in origin
-        )
+
+def _is_elementwise(site: Site, user: Function, call: ast.Call, callers: tuple[Function, ...] = ()) -> bool:
+    """Under every definition that its name may have."""
+    if is_name(call.func, "float") or (isinstance(call.func, ast.Attribute) and call.func.attr in ("to", "cast")):
+        return True
+    for meaning in site.project.meanings(user.path, call.func):
+        if isinstance(meaning, Symbol):
+            helpers = definitions(site.project, meaning)
+            if not helpers or not all(_is_plain(site, helper, (*callers, user)) for helper in helpers):
+                return False
+        elif not isinstance(meaning, Outside) or not _is_elementwise_in_triton(meaning.dotted):
+            return False
+    return True
+
+
+def _is_elementwise_in_triton(dotted: str) -> bool:
+    return ".libdevice." in dotted or (dotted.startswith("triton.language.") and dotted.split(".")[-1] in ELEMENTWISE)
+
+
+def _is_plain(site: Site, helper: Function, callers: tuple[Function, ...]) -> bool:
+    nodes = list(ast.walk(helper.body))
+    if helper in callers or any(isinstance(node, ast.Subscript | ast.For | ast.While | ast.If) for node in nodes):
+        return False
+    return all(_is_elementwise(site, helper, node, callers) for node in nodes if isinstance(node, ast.Call))

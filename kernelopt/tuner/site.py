@@ -5,9 +5,12 @@ import functools
 from collections.abc import Iterable
 
 from kernelopt.jobs.records import Launch
-from kernelopt.source.kernels import Kernel, LaunchSite, call_argument, find_kernels, find_launches, language_calls
-from kernelopt.source.module import Located, Module, Splice, names_in, stored_names, walk
+from kernelopt.source.kernels import call_argument, indexed_calls, language_calls
+from kernelopt.source.module import Located, Splice, names_in, stored_names, walk
+from kernelopt.source.project import Project, Symbol
+from kernelopt.source.uses import Place, launches_of
 from kernelopt.tuner.flow import is_name, lane_extent, only_definition
+from kernelopt.tuner.helpers import Function, definitions, helpers_of
 
 
 def _is_container(node: ast.expr) -> bool:
@@ -16,50 +19,72 @@ def _is_container(node: ast.expr) -> bool:
 
 
 class Site:
-    def __init__(self, module: Module, index: int, seen: Launch) -> None:
-        self.module, self.index, self.seen = module, index, seen
-        self.launches = find_launches(module)
-        self.launch: LaunchSite = self.launches[index]
-        self.kernel: Kernel = self.launch.kernel
+    """`module` is the kernel's file and `caller` the launch's. They are often the same."""
+
+    def __init__(self, project: Project, place: Place, seen: Launch) -> None:
+        self.project, self.place, self.seen = project, place, seen
+        self.symbol = Symbol(seen.path or "", seen.kernel)
+        # Of two definitions under one name, the later is usually the one that holds.
+        self.function = definitions(project, self.symbol)[-1]
+        self.module, self.kernel = self.function.module, self.function.kernel
+        self.caller = project.module(place.path)
+        self.launch = indexed_calls(self.caller)[place.index].of(self.kernel)
         self._edited: dict[tuple[Splice, ...], Site] = {}
 
     def edited(self, splices: Iterable[Splice]) -> "Site":
-        """The same launch in the edited text. Many candidates share a rewrite, so it is parsed once."""
+        """The same launch, with the kernel's file edited. Many candidates share a rewrite, so it is parsed once."""
         key = tuple(splices)
         if key not in self._edited:
-            self._edited[key] = Site(self.module.edited(key), self.index, self.seen)
+            project = self.project.with_modules({self.symbol.path: self.module.edited(key)})
+            self._edited[key] = Site(project, self.place, self.seen)
         return self._edited[key]
 
     @functools.cached_property
+    def others(self) -> list["Site"]:
+        """The project's other launches of the kernel, as if each had made the launch that was seen."""
+        places = launches_of(self.project, self.symbol)
+        return [Site(self.project, place, self.seen) for place in places if place != self.place]
+
+    @property
+    def shares_a_file(self) -> bool:
+        return self.place.path == self.symbol.path
+
+    @property
+    def autotune(self) -> ast.Call | None:
+        """The decorator with the configs. A project's own counts where an autotuner was seen to choose among them."""
+        return self.kernel.autotune if self.seen.config is None else self.kernel.configured_by
+
+    @functools.cached_property
+    def takes_arguments(self) -> bool:
+        """Whether what is added to the launch reaches this kernel, and no other."""
+        return self.place.launches_only(self.project, self.symbol)
+
+    @functools.cached_property
     def tl(self) -> str:
-        """How the file writes triton.language; empty if it has no name for it."""
+        """How the kernel's file writes triton.language; empty if it has no name for it."""
         return self.module.spelling("triton.language") or ""
 
     @functools.cached_property
-    def helpers(self) -> dict[str, Kernel]:
-        """The file's @triton.jit functions that the kernel uses, however indirectly."""
-        others = {kernel.name: kernel for kernel in find_kernels(self.module)}
-        found: dict[str, Kernel] = {}
-        pending = [self.kernel]
-        while pending:
-            used = {name for statement in pending.pop().body for name in names_in(statement)}
-            fresh = {name: others[name] for name in used & others.keys() - found.keys()}
-            found |= fresh
-            pending += fresh.values()
-        return found
+    def helpers(self) -> list[Function]:
+        return helpers_of(self.project, self.function)
+
+    @property
+    def functions(self) -> list[Function]:
+        """The kernel, then its helpers."""
+        return [self.function, *self.helpers]
 
     def uses(self, *functions: str) -> bool:
         """Whether the kernel or a helper calls one of these functions of triton.language."""
-        return any(language_calls(self.module, each.node, *functions) for each in (self.kernel, *self.helpers.values()))
+        return any(language_calls(each.module, each.node, *functions) for each in self.functions)
 
     @functools.cached_property
     def extents(self) -> list[str]:
         """The constexpr parameters that give a block its shape."""
         found: set[str | None] = set()
-        for kernel in (self.kernel, *self.helpers.values()):
-            found.update(lane_extent(self.module, call) for call in walk(kernel.node, ast.Call))
+        for each in self.functions:
+            found.update(lane_extent(each.module, call) for call in walk(each.node, ast.Call))
             for function, position in (("make_block_ptr", 4), ("make_tensor_descriptor", 3)):
-                for call in language_calls(self.module, kernel.node, function):
+                for call in language_calls(each.module, each.node, function):
                     found.update(names_in(call_argument(call, position, "block_shape") or ast.Pass()))
         return [name for name in self.kernel.constexprs if name in found and self.number(name)]
 
@@ -79,7 +104,7 @@ class Site:
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
         """The innermost statement of the launcher around a node."""
-        around = [each for each in walk(self.launch.launcher or self.module.tree, ast.stmt) if node in ast.walk(each)]
+        around = [each for each in walk(self.launch.launcher or self.caller.tree, ast.stmt) if node in ast.walk(each)]
         return around[-1]
 
     def is_fixed(self, node: ast.expr, visiting: frozenset[str] = frozenset()) -> bool:
@@ -98,20 +123,20 @@ class Site:
     @functools.cached_property
     def _locals(self) -> set[str]:
         """Of the launcher, and of the functions around it."""
-        around = [each for each in walk(self.module.tree, ast.FunctionDef) if self.launch.call in ast.walk(each)]
+        around = [each for each in walk(self.caller.tree, ast.FunctionDef) if self.launch.call in ast.walk(each)]
         return {name for each in around for name in (*stored_names(each), *(arg.arg for arg in walk(each, ast.arg)))}
 
     def is_unchanged_since(self, node: ast.expr, names: set[str]) -> bool:
         """Whether these variables are at the launch what they were before the node's statement."""
-        launcher, call = self.launch.launcher or self.module.tree, self.launch.call
+        launcher, call = self.launch.launcher or self.caller.tree, self.launch.call
         loops = (each for each in ast.walk(launcher) if isinstance(each, ast.For | ast.While))
         around: list[Located] = [
             call,
             *(loop for loop in loops if call in ast.walk(loop) and node not in ast.walk(loop)),
         ]
-        start, stop = self.module.start(self.statement_of(node)), max(map(self.module.stop, around))
+        start, stop = self.caller.start(self.statement_of(node)), max(map(self.caller.stop, around))
         stores = (name for name in walk(launcher, ast.Name) if name.id in names and not isinstance(name.ctx, ast.Load))
-        return not any(start <= self.module.start(name) < stop for name in stores)
+        return not any(start <= self.caller.start(name) < stop for name in stores)
 
     @functools.cached_property
     def grid_axes(self) -> list[ast.expr] | None:

@@ -131,8 +131,9 @@ def families(site: Site, rewrite: bool, warn: Warn) -> Iterator[Family]:
 
 def _family(site: Site, layout: Rewrite | None, refine: bool, warn: Warn) -> Family | None:
     has_dots = bool(site.seen.binary and site.seen.binary.dots)
-    # A wrapper of the project's own that chooses configs leaves nothing at the launch to change.
-    settable = placement(site) is not None if site.kernel.autotune else site.seen.config is None
+    # An autotuner that the kernel's decorators do not show, or one that the launch goes round, leaves nothing to set.
+    tuned = site.seen.config is not None
+    settable = tuned and placement(site) is not None if site.autotune else not tuned and site.takes_arguments
     settings = tuple(layout.choices(site)) if layout and settable else ()
     if layout and not settings:
         return None

@@ -37,7 +37,7 @@ def find_tiles(site: Site, guarded: bool) -> list[Tile]:
 @functools.lru_cache(maxsize=256)
 def _tilings(site: Site, name: str) -> list[Tiling]:
     """In the kernel, then in each helper."""
-    return [Tiling(site.module, each.node, name) for each in (site.kernel, *site.helpers.values())]
+    return [Tiling(each.module, each.node, name) for each in site.functions]
 
 
 def _as_tile(site: Site, name: str, guarded: bool) -> Tile | None:

@@ -1,6 +1,5 @@
 """The tuner's step function: a spread of points in each family, then hill climbing, one launch after another."""
 
-import collections
 import json
 import logging
 import math
@@ -8,19 +7,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.pins import repinned
 from kernelopt.jobs.records import Edit, Launch, Profile
 from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
-from kernelopt.source.encoding import decode_source
-from kernelopt.source.kernels import find_launches
-from kernelopt.source.module import Module
+from kernelopt.source.uses import Place
 from kernelopt.targets.triton import TritonTarget
 from kernelopt.tuner.faults import Warn, dropped_on_fault
+from kernelopt.tuner.hotspots import Hotspot, find_hotspots
 from kernelopt.tuner.render import render
 from kernelopt.tuner.rewrites import REFINEMENTS
 from kernelopt.tuner.site import Site
 from kernelopt.tuner.space import Family, Point, families
 
-WORTHWHILE_SHARE = 0.03  # of the time, for a launch to be tuned at all
 AT_CEILING = 0.97  # from here on, one short look is enough
 PROGRESS = 1.005
 PATIENCE = 2  # steps without progress
@@ -31,13 +29,6 @@ SHORT_PROGRESS = 1.02  # of the first step, for there to be a second
 UNTIMED_SEEDS = 3
 WIDEST_LOAD = 128
 LOG = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Hotspot:
-    index: int  # among the file's launches
-    seen: Launch
-    owns_kernel: bool  # the hottest launch of a kernel has the say over its body
 
 
 @dataclass(frozen=True)
@@ -52,12 +43,12 @@ class Tuner:
         """A short tuning keeps the kernel's layout, and takes at most two steps from the launch as it is written."""
         self._target, self._say, self._short = target, warn, short
         self._warnings: list[str] = []
-        self._families: dict[tuple[int, str], dict[str, Family]] = {}
+        self._families: dict[tuple[Place, str, str], dict[str, Family]] = {}
 
     def step(self, history: History) -> Propose | Pending | Done:
         if any(attempt.trial is None for attempt in history.attempts):
             return Pending()
-        hotspots = self._hotspots(history.profile)
+        hotspots = find_hotspots(self._target, history.profile)
         reached = max((attempt.candidate.state["hotspot"] for attempt in history.attempts), default=0)
         for number in range(reached, len(hotspots)):
             if candidates := self._candidates(history, number, hotspots[number]):
@@ -79,34 +70,10 @@ class Tuner:
             self._warnings.append(message)
             self._say(message)
 
-    def _hotspots(self, profile: Profile) -> list[_Hotspot]:
-        """The launches that the workload makes from the target's file, the most time first."""
-        path, module = self._target.subject.path, self._target.module
-        launches = [each for each in profile.launches if each.path == path and each.kernel in self._target.kernels]
-        by_site = collections.defaultdict(list)
-        for index, site in enumerate(find_launches(module)):
-            lines = range(site.call.lineno, (site.call.end_lineno or 0) + 1)
-            for launch in launches:
-                if launch.caller == path and launch.line in lines and launch.kernel == site.kernel.name:
-                    by_site[index].append(launch)
-        if not by_site:
-            raise KernelOptError(
-                f"cannot tune {launches[0].kernel}: the tuner edits launches of the form `kernel[grid](...)` "
-                f"in {module.name}, and this workload launches it in another way or from another file"
-            )
-        times = {index: sum(launch.time_ms or 0.0 for launch in seen) for index, seen in by_site.items()}
-        hotspots: list[_Hotspot] = []
-        for index in sorted(times, key=lambda index: -times[index]):
-            seen = max(by_site[index], key=lambda launch: launch.time_ms or 0.0)
-            first = all(hotspot.seen.kernel != seen.kernel for hotspot in hotspots)
-            if times[index] >= WORTHWHILE_SHARE * sum(times.values()) and (first or seen.config is None):
-                hotspots.append(_Hotspot(index, seen, first))
-        return hotspots
-
-    def _candidates(self, history: History, number: int, hotspot: _Hotspot) -> tuple[Candidate, ...]:
+    def _candidates(self, history: History, number: int, hotspot: Hotspot) -> tuple[Candidate, ...]:
         own = {i: a for i, a in enumerate(history.attempts) if a.candidate.state["hotspot"] == number}
         base = _best_before(history, number)
-        base_candidate = history.attempts[base].candidate if base is not None else None
+        base_candidate = history.attempts[base].candidate if base is not None else _baseline(history.profile)
         space = self._space(hotspot, base_candidate)
         if not history.profile.time_ms:
             moves = [] if own else _untimed_moves(space, hotspot.seen)
@@ -123,17 +90,14 @@ class Tuner:
         fresh = {key: move for move in moves if (key := _key(move.family.name, move.point)) not in tried}
         return tuple(self._rendered(list(fresh.values()), number, base_candidate))
 
-    def _space(self, hotspot: _Hotspot, base: Candidate | None) -> dict[str, Family]:
-        target = self._target
-        content = (base.edit.files if base else target.subject.files)[target.subject.path]
-        if (hotspot.index, content) not in self._families:
-            module = Module(decode_source(target.blobs[content], target.module.name), target.module.name)
-            found = families(Site(module, hotspot.index, hotspot.seen), hotspot.owns_kernel, self._warn)
-            self._families[hotspot.index, content] = {family.name: family for family in found}
-        return self._families[hotspot.index, content]
+    def _space(self, hotspot: Hotspot, base: Candidate) -> dict[str, Family]:
+        files = base.edit.files
+        if (key := (hotspot.place, hotspot.seen.kernel, json.dumps(files))) not in self._families:
+            site = Site(self._target.project(files), hotspot.place, hotspot.seen)
+            self._families[key] = {family.name: family for family in families(site, hotspot.owns_kernel, self._warn)}
+        return self._families[key]
 
-    def _rendered(self, moves: Sequence[_Move], number: int, base: Candidate | None) -> Iterator[Candidate]:
-        base = base or Candidate(Edit(), ())
+    def _rendered(self, moves: Sequence[_Move], number: int, base: Candidate) -> Iterator[Candidate]:
         for move in moves:
             rendered = None
             with dropped_on_fault(f"a candidate ({move.family.name})", move.family.site, self._warn):
@@ -141,12 +105,19 @@ class Tuner:
             if rendered:
                 prefix = f"{move.family.site.kernel.name}: " if number else ""
                 yield Candidate(
-                    Edit(self._target.stitch(rendered.text), base.edit.pins | rendered.pins),
+                    Edit(
+                        self._target.overlay(base.edit.files, rendered.texts), repinned(base.edit.pins, rendered.pins)
+                    ),
                     changes=(*base.changes, *(prefix + change for change in rendered.changes)),
                     parent=move.parent,
                     complexity=base.complexity + rendered.complexity,
                     state={"hotspot": number, "family": move.family.name, "point": move.point},
                 )
+
+
+def _baseline(profile: Profile) -> Candidate:
+    """With its pins, or the autotuners that an edit leaves alone would be timed on their first configs."""
+    return Candidate(Edit(pins=profile.pins), ())
 
 
 def _key(family: str, point: Point) -> str:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 
+from kernelopt.source.kernels import indexed_calls
 from kernelopt.source.module import same, walk
 from kernelopt.tuner.arguments import OPTIONS
 from kernelopt.tuner.arithmetic import constant_value, divisor_of
@@ -30,7 +31,7 @@ def own_literal(site: Site, name: str) -> ast.expr | None:
     shared = (
         (isinstance(definition, ast.Assign) and len(definition.targets) > 1)
         or any(_escapes(launcher, statement, derived) for statement in walk(launcher, ast.stmt))
-        or any(derived.reaches(launch.call) for launch in site.launches if launch.launcher is launcher)
+        or any(derived.reaches(each.call) for each in indexed_calls(site.caller) if each.launcher is launcher)
         # Another block would change with it, past its own limits.
         or any(
             is_name(value, argument.id) or (other in site.extents and derived.reaches(value))
@@ -43,7 +44,7 @@ def own_literal(site: Site, name: str) -> ast.expr | None:
 def _is_total(site: Site, node: ast.AST) -> bool:
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute) or node.func.attr not in TOTALS:
         return False
-    return (site.module.origin(node.func) or "torch.").startswith("torch.")
+    return (site.caller.origin(node.func) or "torch.").startswith("torch.")
 
 
 def _escapes(launcher: ast.FunctionDef, statement: ast.stmt, derived: Influence) -> bool:

@@ -29,7 +29,8 @@ def _ranges(site: Site) -> list[ast.Call]:
 
 
 def choices(site: Site) -> list[int]:
-    applies = _ranges(site) and not site.uses("dot") and pipelining_conditions(site) is not None
+    applies = _ranges(site) and not site.uses("dot") and site.takes_arguments
+    applies = applies and pipelining_conditions(site) is not None
     return [2, 3, 4, 6, 8] if applies else []
 
 

@@ -59,7 +59,7 @@ def apply(site: Site, count: int) -> Rewritten:
     launch = LaunchChange(
         values={per_program: count},
         fallbacks={per_program: 1},
-        extra={total: module.source(site.grid_axes[0])},
+        extra={total: site.caller.source(site.grid_axes[0])},
         regrid=lambda axes, texts: [cdiv(site, axes[0], texts[per_program])],
     )
     return Rewritten(site.edited(splices), f"{count} rows a program", launch)

@@ -24,7 +24,7 @@ def apply(site: Site, size: int) -> Rewritten:
     lanes = module.replace(row.lanes, f"{site.tl}.program_id(1) * {row.block} + {module.source(row.lanes)}")
     launch = LaunchChange(
         values={row.block: size},
-        regrid=lambda axes, texts: [axes[0], cdiv(site, module.source(width), texts[row.block])],
+        regrid=lambda axes, texts: [axes[0], cdiv(site, site.caller.source(width), texts[row.block])],
     )
     return Rewritten(site.edited([lanes]), f"rows split into programs of {size}", launch)
 

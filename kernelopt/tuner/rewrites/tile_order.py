@@ -19,12 +19,10 @@ GROUPS = [4, 8, 16]
 def choices(site: Site) -> list[int]:
     module, kernel = site.module, site.kernel.node
     axes = {program_axis(module, call) for call in language_calls(module, kernel, "program_id")}
-    calls = [call for each in (site.kernel, *site.helpers.values()) for call in walk(each.node, ast.Call)]
+    names = [language_call(each.module, call) or "" for each in site.functions for call in walk(each.node, ast.Call)]
     # Programs that wait for each other count on the order in which they start.
-    cooperates = any((language_call(module, call) or "").startswith("atomic_") for call in calls) or any(
-        walk(kernel, ast.While)
-    )
-    if cooperates or -1 in axes or any(language_calls(module, h.node, "program_id") for h in site.helpers.values()):
+    cooperates = any(name.startswith("atomic_") for name in names) or any(walk(kernel, ast.While))
+    if cooperates or -1 in axes or any(language_calls(each.module, each.node, "program_id") for each in site.helpers):
         return []
     two_axes = {0, 1} <= axes and len(site.seen.grid) > 1 and min(site.seen.grid[:2]) > 1
     first = Influence(kernel, lambda node: program_axis(module, node) == 0)

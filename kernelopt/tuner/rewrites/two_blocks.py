@@ -59,7 +59,7 @@ def apply(site: Site, divisor: int) -> Rewritten:
 
     block, _ = _sizes(site)
     arguments = [site.launch.argument(name) for name in (row.block, row.width)]
-    block_text, width_text = (module.operand(argument) for argument in arguments if argument)
+    block_text, width_text = (site.caller.operand(argument) for argument in arguments if argument)
     fits = (f"{block_text} == {block}", f"{width_text} <= {block // 2 + block // divisor}")
     launch = LaunchChange(values={parameter: divisor}, fallbacks={parameter: 2}, conditions=fits)
     return Rewritten(site.edited(splices), f"a row as blocks of {block // 2} + {block // divisor}", launch)
