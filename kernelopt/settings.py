@@ -53,6 +53,7 @@ class Settings:
     llm_batch: bool = False
     token_budget: int | None = None
     effort: Effort = Effort()
+    max_calls: int = 8  # of the recorded ones, in a workload
 
     def seconds(self, with_model: bool) -> float:
         return self.budget or (AGENTS_BUDGET_S if with_model else BUDGET_S)
@@ -108,6 +109,7 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         _switch("llm_batch", values.get("llm_batch", default.llm_batch)),
         _count("token_budget", values["token_budget"]) if "token_budget" in values else None,
         Effort(**{name: _count(name, values[name]) for name in EFFORT_KEYS if name in values}),
+        _count("max_calls", values.get("max_calls", default.max_calls)),
     )
 
 

@@ -81,6 +81,15 @@ def _add_effort_flags(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--{name.replace('_', '-')}", type=int, metavar="N", help=f"{purpose} (default: {default})")
 
 
+def _add_record_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    sizes = "also keep the calls at other sizes, as in 8=4096,64=1024; may be repeated"
+    add("--add-sizes", action="append", default=[], metavar="OLD=NEW,...", help=sizes)
+    add("--size-limit", type=float, metavar="MB", help="of the values that all recordings keep (default: 256)")
+    add("--clear", action="store_true", help="forget the project's recordings first")
+    add("words", nargs=argparse.REMAINDER, metavar="-- COMMAND", help="without one, what is recorded is listed")
+
+
 def build_parser() -> argparse.ArgumentParser:
     output = _Parser(add_help=False)
     output.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
@@ -88,6 +97,7 @@ def build_parser() -> argparse.ArgumentParser:
     worker.add_argument("--python", metavar="EXE", help="the interpreter with torch and triton (default: this one)")
     kernel = _Parser(add_help=False, parents=[worker])
     kernel.add_argument("--workload", metavar="FILE", help="a file with get_inputs(), if the kernel's own has none")
+    kernel.add_argument("--max-calls", type=int, metavar="N", help="of the recorded ones, the heaviest (default: 8)")
     kernel.add_argument("--arch", metavar="sm_NN", help="what to compile for when there is no GPU (default: sm_90)")
     kernel.add_argument("--timeout", type=float, metavar="SECONDS", help="for one call or compilation (default: 120)")
     gated = _Parser(add_help=False, parents=[kernel])
@@ -120,6 +130,7 @@ def build_parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--against", metavar="REV", help="take the baseline from this git revision, and the candidate from the disk"
     )
+    _add_record_flags(command("record", output, "run a command and record its kernels' calls, as their workload"))
     plain = _Parser(add_help=False)
     check_flags.add_check_flags(command("check", plain, "find mistakes in Triton and Helion kernels, running nothing"))
     check_flags.add_rule_flags(command("rule", output, "list the rules of `check`, or explain one"))

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from kernelopt.cli import report, searching, telling
+from kernelopt.cli import recording, report, searching, telling
 from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
@@ -94,6 +94,7 @@ HANDLERS: dict[str, Callable[[argparse.Namespace, Control], Answer]] = {
     "resume": _resume,
     "profile": _profile,
     "verify": _verify,
+    "record": recording.record,
     "runs": _runs,
     "doctor": _doctor,
 }

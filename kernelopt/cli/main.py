@@ -32,13 +32,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             # By name, since imports point from the server to this package and never back.
             importlib.import_module("kernelopt_server.server").serve(args.python)
             return 0
-        answer = _handler(args.command)(args, _control(wraps_up=args.command in SEARCHES))
+        answer = _handler(args.command)(args, _control(args.command))
     except (KernelOptError, OSError) as error:
         print(visible(f"kernelopt: {error}"), file=sys.stderr)
         return INTERRUPTED if isinstance(error, Aborted) else COULD_NOT
     as_patch = args.command in SEARCHES and not sys.stdout.isatty()
+    text = json.dumps(answer.json, indent=2) if args.format == "json" else _text(answer, as_patch)
     with contextlib.suppress(BrokenPipeError):
-        print(json.dumps(answer.json, indent=2) if args.format == "json" else _text(answer, as_patch), flush=True)
+        print(text, end="\n" if text else "", flush=True)
     return answer.status
 
 
@@ -60,7 +61,7 @@ def _text(answer: Answer, as_patch: bool) -> str:
     return "\n".join(part if part in diffs else visible(part) for part in answer.text)
 
 
-def _control(wraps_up: bool) -> Control:
+def _control(command: str) -> Control:
     started = time.monotonic()
 
     def progress(message: str) -> None:
@@ -69,7 +70,9 @@ def _control(wraps_up: bool) -> Control:
     control = Control(progress)
 
     def interrupt(number: int, _: object) -> None:
-        if wraps_up and number == signal.SIGINT and not control.wrap_up.is_set():
+        if command == "record" and number == signal.SIGINT:
+            return  # the terminal has sent it to the user's command too, which decides what it means
+        if command in SEARCHES and number == signal.SIGINT and not control.wrap_up.is_set():
             control.wrap_up.set()
             # Not print(): this may have interrupted one, and the stream's buffer is not reentrant.
             os.write(2, b"\nStopping the search to verify the best so far. Press Ctrl-C again to quit at once.\n")

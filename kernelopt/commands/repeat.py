@@ -26,6 +26,7 @@ def repeat_command(
         ("--arch", settings.arch != usual.arch and f"sm_{settings.arch}"),
         ("--timeout", settings.timeout != usual.timeout and f"{settings.timeout:g}"),
         ("--memory-limit", settings.memory_gb != usual.memory_gb and f"{settings.memory_gb:g}"),
+        ("--max-calls", settings.max_calls != usual.max_calls and str(settings.max_calls)),
         *((flag, value) for flag, value in local.items() if not (portable and ABSOLUTE_PATH.search(value or ""))),
     ]
     words = ["kernelopt", "verify", *(f"./{file}" if file.startswith("-") else file for file in files)]

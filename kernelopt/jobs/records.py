@@ -46,6 +46,7 @@ class Subject:
     seed: int = 0  # every input's seed follows from it, so it repeats a verdict
     terms: Terms = Terms()
     memory_gb: float | None = None  # of host memory, for one runner; None for three quarters of the machine's
+    between: tuple[str, ...] = ()  # the files through which an entry imports the kernels' file
     recording: Files = field(default_factory=dict)  # the calls, if they do not come from get_inputs()
     weights: tuple[float, ...] = ()  # how often each call is made, with a mean of 1; none if they count alike
 

@@ -12,11 +12,16 @@ from kernelopt.source.encoding import encode_like
 from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
-from kernelopt.targets.snapshot import Snapshot, display_name
+from kernelopt.targets.recorded import recorded, why_missed
+from kernelopt.targets.snapshot import Snapshot
 from kernelopt.targets.triton import TritonTarget
 
 NO_WORKLOAD = """\
-{name} has no workload, so there is nothing to run {entry} on. Add one to it, or to a file given as --workload:
+{name} has no workload, so there is nothing to run {entry} on. Record one from a test or a script that uses it:
+
+    kernelopt record -- pytest tests
+
+Or add one to it, or to a file given as --workload:
 
     def get_inputs():
         return [torch.randn(4096, 4096)]  # the arguments of {entry}, at the sizes that matter to you"""
@@ -30,34 +35,59 @@ def triton_target(snapshot: Snapshot, request: Request, settings: Settings, need
     kernels = tuple(kernel.name for kernel in find_kernels(module))
     if needs_kernel and not kernels:
         raise KernelOptError(f"{module.name} has no @triton.jit kernel")
-    entry_path, entry = _find_entry(modules, path, name, kernels)
-    if not entries.has_inputs(modules[workload_path]):
-        raise KernelOptError(NO_WORKLOAD.format(name=display_name(workload_path), entry=f"{entry}()"))
+    blobs, counting, has_inputs = Blobs(), instrument.counting(module), entries.has_inputs(modules[workload_path])
+    calls = (
+        None
+        if has_inputs or workload != file
+        else recorded(snapshot, request, settings.root, settings.max_calls, blobs)
+    )
+    if calls:
+        places = [(call.files[0], call.function) for call in calls.replay.calls]
+    elif has_inputs:
+        places = [_find_entry(modules, path, name, kernels)]
+    else:
+        raise _no_workload(modules, path, request, settings, kernels)
 
-    blobs, counting = Blobs(), instrument.counting(module)
+    used = set[str]().union(*(snapshot.imported_by(each) for each, _ in places), snapshot.imported_by(path))
     subject = Subject(
         blobs.add_files(snapshot.contents),
         tuple(snapshot.roots),
         path,
         workload_path,
-        entry_path,
-        entry,
+        *places[0],
         settings.arch,
         settings.timeout,
-        promoted=blobs.add_files(_promoted(snapshot, path)),
+        promoted=blobs.add_files(_promoted(snapshot, used)),
         counting=blobs.add_files({path: encode_like(snapshot.contents[path], counting)} if counting else {}),
         seed=settings.seed,
         terms=settings.terms,
         memory_gb=settings.memory_gb,
+        between=tuple(sorted(snapshot.importers_of(path, among=used) - {path})),
+        recording=calls.files if calls else {},
+        weights=calls.weights if calls else (),
     )
     label = f"{module.name}::{name}" if name else module.name
     return TritonTarget(label, snapshot, subject, blobs, module, (name,) if name and name in kernels else kernels)
 
 
-def _promoted(snapshot: Snapshot, path: str) -> dict[str, bytes]:
-    """The files that change for the float64 run, among the kernel's and those that it imports."""
+def _no_workload(
+    modules: Mapping[str, Module], path: str, request: Request, settings: Settings, kernels: tuple[str, ...]
+) -> KernelOptError:
+    name, (first, *_) = request.name, modules.values()
+    try:
+        entry = f"{_find_entry(modules, path, name, kernels)[1]}()"
+    except KernelOptError:
+        if name and name not in kernels:
+            raise
+        entry = "its launcher"
+    missed = why_missed(request.file.resolve(), settings.root, name)
+    return KernelOptError(NO_WORKLOAD.format(name=first.name, entry=entry) + (f"\n\n{missed}." if missed else ""))
+
+
+def _promoted(snapshot: Snapshot, paths: set[str]) -> dict[str, bytes]:
+    """Those of the files that change for the float64 run."""
     found = {}
-    for each in sorted(snapshot.imported_by(path)):
+    for each in sorted(paths):
         if b"triton" in snapshot.contents[each]:
             with contextlib.suppress(KernelOptError):  # an import that is never made may name a broken file
                 module = snapshot.module(each)

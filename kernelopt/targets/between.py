@@ -9,6 +9,7 @@ from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare, same_text, workload_under_test
 from kernelopt.targets.gathering import Gathering
 from kernelopt.targets.imports import imported_files, reachable
+from kernelopt.targets.recorded import callers
 from kernelopt.targets.trees import Tree
 
 
@@ -18,8 +19,9 @@ def change_between(request: Request, candidate: Path, project: Path) -> Change:
     candidate = candidate.resolve()
     if workload == candidate != file:
         raise workload_under_test(workload)
-    old, new = Gathering([file, workload], project, disk), Gathering([candidate], project, disk)
-    baseline, edited = Side(old, old.loaded_by(file, workload)), Side(new, new.loaded_by(candidate))
+    given = [file, workload, *callers(request, project)]
+    old, new = Gathering(given, project, disk), Gathering([candidate], project, disk)
+    baseline, edited = Side(old, old.loaded_by(*given)), Side(new, new.loaded_by(candidate))
 
     twins = dict(_by_name(old, new, candidate))
     twins |= {place: source for place, source in _by_position(new, file, candidate) if _under(place, old.roots)}

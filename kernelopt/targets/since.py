@@ -8,6 +8,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare, same_text, shown, workload_under_test
 from kernelopt.targets.gathering import Gathering
+from kernelopt.targets.recorded import callers
 from kernelopt.targets.revision import Revision
 from kernelopt.targets.trees import Tree
 
@@ -21,12 +22,13 @@ def change_since(revision: str, request: Request, project: Path) -> Change:
         if request.workload:
             past.from_disk.add(workload)
         roots = _source_folders(past.top, project)
-        old, new = (Gathering([file, workload], project, tree, roots) for tree in (past, disk))
+        given = [file, workload, *filter(past.has, callers(request, project))]
+        old, new = (Gathering(given, project, tree, roots) for tree in (past, disk))
         if request.workload and _differs(workload, past) and workload in old.loaded_by(file) | new.loaded_by(file):
             raise workload_under_test(workload)
 
         old.add(filter(past.has, new.files()))
-        baseline, candidate = Side(old, old.loaded_by(file, workload)), Side(new, new.loaded_by(file, workload))
+        baseline, candidate = Side(old, old.loaded_by(*given)), Side(new, new.loaded_by(*given))
         borrowed = [each for each in old.files() if past.borrows(each) and _differs(each, past)]
         used = sorted(shown(each) for each in borrowed if each in baseline.loaded or baseline.names(each))
         moves = {each: each if disk.has(each) else None for each in (*old.files(), *new.files())}

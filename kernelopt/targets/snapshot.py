@@ -33,6 +33,10 @@ class Snapshot:
         """The file, what it imports by name, and so on."""
         return reachable([path], lambda each: self.imports.get(each, ()))
 
+    def importers_of(self, path: str, among: set[str]) -> set[str]:
+        """The file, those of these that import it by name, and so on."""
+        return reachable([path], lambda each: [other for other in among if each in self.imports.get(other, ())])
+
     def outdated(self) -> str | None:
         """The name of a source file that has changed since, if one has. A log beside the code may."""
         for path, origin in self.origins.items():

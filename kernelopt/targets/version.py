@@ -17,6 +17,7 @@ from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare
 from kernelopt.targets.gathering import Gathering
+from kernelopt.targets.recorded import callers
 from kernelopt.targets.trees import Tree
 
 Essence = dict[str, list[str]]
@@ -29,6 +30,7 @@ class Version:
     file: str
     workload: str
     texts: dict[str, str]
+    callers: tuple[str, ...] = ()  # the files that recorded calls start in
 
     @property
     def text(self) -> str:
@@ -36,7 +38,7 @@ class Version:
 
     @property
     def has_workload(self) -> bool:
-        return has_inputs(Module(self.texts[self.workload]))
+        return bool(self.callers) or has_inputs(Module(self.texts[self.workload]))
 
     def require_parsed(self) -> None:
         for text in self.texts.values():
@@ -193,15 +195,18 @@ def relative(root: Path, file: Path) -> str:
 
 def take_version(request: Request, root: Path) -> Version:
     file, workload = request.file.resolve(), (request.workload or request.file).resolve()
-    gathering = Gathering([file, workload], root, Tree(request.unsaved), imports_only=True)
-    modules = sorted(each for each in gathering.imported_by(file, workload) if each.suffix != ".so")
+    recorded = callers(request, root)
+    gathering = Gathering([file, workload, *recorded], root, Tree(request.unsaved), imports_only=True)
+    modules = sorted(each for each in gathering.imported_by(file, workload, *recorded) if each.suffix != ".so")
     texts = {relative(root, each): decode_source(gathering.code[each], each.name) for each in modules}
-    return Version(relative(root, file), relative(root, workload), texts)
+    return Version(
+        relative(root, file), relative(root, workload), texts, tuple(relative(root, each) for each in recorded)
+    )
 
 
 def change_from(earlier: Version, later: Version, root: Path) -> Change:
     """Both sides get the earlier workload."""
-    files = [origin(root, path) for path in (earlier.file, earlier.workload)]
+    files = [origin(root, path) for path in (earlier.file, earlier.workload, *later.callers)]
     old, new = (Gathering(files, root, Tree(_contents(each, root))) for each in (earlier, later))
     old.add(filter(old.tree.has, new.files()))
     moves = {each: each if new.tree.has(each) else None for each in (*old.files(), *new.files())}

@@ -8,12 +8,17 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker import twists
+from kernelopt.worker.adapters.dispatcher import gradients
 from kernelopt.worker.programs import Programs
+from kernelopt.worker.replay.calling import entry_of
+from kernelopt.worker.replay.reading import replay_of
 from kernelopt.worker.tensors import tensors_in
 
 
 def bind_entry(programs: Programs, subject: Subject, given: dict[str, Any], device: str) -> Callable[..., Any]:
     """`given` is what Workload packs."""
+    if replay := replay_of(subject, programs.files):
+        return entry_of(replay.calls[given["call"]], programs, device)
     entry = programs.lookup(subject.entry_path, subject.entry)
     if subject.entry == "Model":  # KernelBench's name for the candidate of a Model
         entry = programs.lookup(subject.entry_path, "ModelNew") or entry
@@ -45,7 +50,7 @@ class Call:
             self._upstream = self._upstream or [_upstream_gradient(root) for root in roots]
             # Copies, because some backward kernels write their result over the gradient that they are given.
             upstream = [gradient.clone() for gradient in self._upstream]
-            observed["gradients"] = list(torch.autograd.grad(roots, self._sources, upstream, allow_unused=True))
+            observed["gradients"] = list(gradients(roots, self._sources, upstream))
         return observed
 
 

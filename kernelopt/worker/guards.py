@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from kernelopt.worker.adapters.dispatcher import within
 from kernelopt.worker.tensors import raw_bytes, view_of
 
 POISON = 0xFF  # NaN in every float type, and -1 in the integers
@@ -34,7 +35,7 @@ class Interceptor(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
-        return self.intercept(getattr(func, "__name__", ""), func, list(args), dict(kwargs or {}))
+        return self.intercept(getattr(func, "__name__", ""), within(self, func), list(args), dict(kwargs or {}))
 
     def intercept(self, name: str, func: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError

@@ -14,11 +14,14 @@ import triton
 import triton.language as tl
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
-from triton.runtime.jit import JITFunction
+from triton.runtime.jit import JITFunction, KernelInterface
 
 from kernelopt.jobs.pins import Pins, Scalar
 from kernelopt.jobs.records import Launch
-from kernelopt.worker.adapters import interpreter
+from kernelopt.worker.adapters import interpreter, relaunching
+from kernelopt.worker.adapters.relaunching import KeptBinary
+
+Site = tuple[str, int]  # a file's name and a line
 
 
 @dataclass
@@ -128,8 +131,11 @@ class Watch(contextlib.ExitStack):
         self.enter_context(_wrapped_run(Autotuner, self._autotuned))
         if self._pins is not None:
             self.enter_context(pinned(self._pins, self._every_config))
-        self.enter_context(_wrapped_run(JITFunction, self._launch))
-        self.enter_context(_wrapped_run(InterpretedFunction, self._launch))
+        self._runs = {owner: owner.run for owner in (InterpretedFunction, JITFunction)}
+        for owner in self._runs:
+            self.enter_context(_wrapped_run(owner, self._run))
+        relaunching.watchers.append(self._relaunch)
+        self.callback(relaunching.watchers.pop)
         interpreter.limit_steps(self._step_limit)
         self.callback(interpreter.limit_steps, None)
         return self
@@ -145,14 +151,25 @@ class Watch(contextlib.ExitStack):
             self._tuners.pop()
             del self.seen[before:-1]
 
-    def _launch(
-        self, original: Callable[..., Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        kwargs = kwargs | self._options
+    def _run(self, original: Callable[..., Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        kwargs, caller = kwargs | self._options, _caller()
+        site = caller.f_code.co_filename, caller.f_lineno
         if kwargs["warmup"]:
-            return original(function, *args, **kwargs)
+            return KeptBinary(function, args, kwargs, original(function, *args, **kwargs), site)
+        return KeptBinary(function, args, kwargs, self._launch(original, function, args, kwargs, site), site)
+
+    def _relaunch(
+        self, kept: KeptBinary, itself: Callable[..., Any] | None, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        """It counts as a launch from the line that chose its parameters."""
+        anew = next(run for owner, run in self._runs.items() if isinstance(kept.kernel, owner))
+        return self._launch(itself or anew, kept.kernel, args, kwargs, kept.site)
+
+    def _launch(
+        self, original: Callable[..., Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], site: Site
+    ) -> Any:
         passed = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
-        seen = Seen(self._describe(function, args, passed, kwargs["grid"]), function, args, passed)
+        seen = Seen(self._describe(function, args, passed, kwargs["grid"], site), function, args, passed)
         self.seen.append(seen)
         if self._skip:
             self._after_launch()
@@ -168,19 +185,23 @@ class Watch(contextlib.ExitStack):
             seen.args, seen.kwargs = (), {}
         return seen.compiled
 
-    def _describe(self, function: Any, args: tuple[Any, ...], passed: dict[str, Any], grid: Any) -> Launch:
+    def _describe(self, function: Any, args: tuple[Any, ...], passed: dict[str, Any], grid: Any, site: Site) -> Launch:
         parameters = inspect.signature(function.fn).parameters
         bound = {name: p.default for name, p in parameters.items() if p.default is not p.empty}
         bound |= dict(zip(parameters, args, strict=False)) | passed
-        caller = _caller()
-        tensors = {name: value for name, value in bound.items() if isinstance(value, torch.Tensor)}
+        # A tensor descriptor stands for its base.
+        given = {
+            name: getattr(value, "base", None) if hasattr(value, "block_shape") else value
+            for name, value in bound.items()
+        }
+        tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
         largest = max(tensors, key=lambda name: tensors[name].numel(), default=None)
         config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
         return Launch(
             kernel=function.fn.__name__,
             path=self._place(function.fn.__code__.co_filename),
-            caller=self._place(caller.f_code.co_filename),
-            line=caller.f_lineno,
+            caller=self._place(site[0]),
+            line=site[1],
             grid=tuple(int(size) for size in (grid(bound) if callable(grid) else grid)),
             arguments=_scalars(bound),
             largest=largest,
@@ -192,9 +213,16 @@ class Watch(contextlib.ExitStack):
 
 def _caller() -> FrameType:
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.")):
+    while frame.f_back and _only_passes_on(frame):
         frame = frame.f_back
     return frame
+
+
+def _only_passes_on(frame: FrameType) -> bool:
+    """As do we, Triton, and a project's own kind of autotuner."""
+    if frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.")):
+        return True
+    return frame.f_code.co_name == "run" and isinstance(frame.f_locals.get("self"), KernelInterface)
 
 
 def lend_counter(module: ModuleType) -> torch.Tensor:

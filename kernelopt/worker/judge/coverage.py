@@ -177,7 +177,7 @@ class _Plan:
         else:
             integers_are_data = not any(tensor.is_floating_point() for tensor in tensors_in(arguments))
         integer_changes = values.integer_changes(arguments) if integers_are_data else ()
-        scalars = values.scalar_changes(arguments, self._session.domain.named(arguments).values())
+        scalars = values.scalar_changes(arguments, self._session.domain.named(base.inputs).values())
         weights = [Change(twists.WEIGHTS)] * (self._session.subject.entry == "Model")
         for change in [*scalars, *weights, *values.float_changes(arguments), *integer_changes]:
             yield self._changed(change.label, base, change)

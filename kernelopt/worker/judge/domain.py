@@ -11,23 +11,24 @@ from kernelopt.jobs.records import Subject
 from kernelopt.worker.adapters import roles
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.programs import Programs
+from kernelopt.worker.replay.reading import replay_of
 
 
 class Domain:
     def __init__(self, subject: Subject, programs: Programs) -> None:
         self._conditions = subject.terms.assume
-        self._function = programs.run({}, lambda: programs.lookup(subject.workload, "domain"))
+        self._function = programs.run({}, lambda: programs.of_workload("domain"))
+        self._replay = replay_of(subject, programs.files)
         self._entry = programs.run({}, lambda: programs.lookup(subject.entry_path, subject.entry))
 
     def broken(self, inputs: Inputs) -> str | None:
         """The first condition that these inputs do not meet."""
         if not self._conditions and not callable(self._function):
             return None
-        arguments = inputs.arguments
         for condition in [*self._conditions, *["domain()"] * callable(self._function)]:
             try:
                 with roles.surroundings():
-                    if not self._holds(condition, arguments):
+                    if not self._holds(condition, inputs):
                         return condition
             except Exception as error:
                 raise KernelOptError(
@@ -39,12 +40,17 @@ class Domain:
         if condition := self.broken(inputs):
             raise KernelOptError(f"the workload itself ({inputs}) does not meet `{condition}`")
 
-    def _holds(self, condition: str, arguments: list[Any]) -> bool:
+    def _holds(self, condition: str, inputs: Inputs) -> bool:
+        arguments = inputs.arguments
         if condition not in self._conditions:
             return bool(self._function(*arguments))
-        return bool(eval(condition, {"torch": torch, "math": math, "args": arguments, **self.named(arguments)}))
+        return bool(eval(condition, {"torch": torch, "math": math, "args": arguments, **self.named(inputs)}))
 
-    def named(self, arguments: list[Any]) -> dict[str, Any]:
+    def named(self, inputs: Inputs) -> dict[str, Any]:
+        arguments = inputs.arguments
+        if self._replay:
+            names = (name.strip("*=") for name in self._replay.calls[inputs.recipe.call].parameters)
+            return dict(zip(names, arguments, strict=True))
         is_model = isinstance(self._entry, type)
         try:
             signature = inspect.signature(self._entry.forward if is_model else self._entry)

@@ -17,7 +17,7 @@ from kernelopt.worker.adapters.sampling import Traffic
 from kernelopt.worker.judge import cases, shapes
 from kernelopt.worker.judge.baseline import baseline_launches, has_kernels
 from kernelopt.worker.judge.cases import Case
-from kernelopt.worker.judge.inputs import SMALLEST_SIZE_ARGUMENT, Inputs, Recipe, resized
+from kernelopt.worker.judge.inputs import Inputs, Recipe, with_sizes
 from kernelopt.worker.judge.rulings import failure, ruling_on
 from kernelopt.worker.judge.runners import Fault, Runner
 from kernelopt.worker.judge.session import Session
@@ -77,7 +77,7 @@ def without_memory(session: Session, call: int, sizes: shapes.Sizes) -> Inputs:
         return made.requires_grad_(leaf.requires_grad)
 
     arguments = map_leaves(hollow, given["inputs"])
-    arguments = resized(arguments, {old: new for old, new in counts.items() if old >= SMALLEST_SIZE_ARGUMENT})
+    arguments = with_sizes(arguments, counts)
     return Inputs(Recipe(call, 0, sizes), pack(given | {"inputs": arguments}), hollow=True)
 
 

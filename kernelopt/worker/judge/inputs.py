@@ -106,6 +106,11 @@ def resized(value: Any, sizes: dict[int, int]) -> Any:
     return map_leaves(lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf, value)
 
 
+def with_sizes(arguments: list[Any], sizes: dict[int, int]) -> list[Any]:
+    """With the arguments that are sizes changed too."""
+    return list(resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT}))
+
+
 def _cut(tensor: torch.Tensor, original: torch.Size | None, sizes: dict[int, int]) -> torch.Tensor:
     """A tensor that was not resized where it was made, such as a loaded one, can at least be made smaller."""
     wanted = [min(sizes.get(size, size), size) for size in tensor.shape]
@@ -115,7 +120,7 @@ def _cut(tensor: torch.Tensor, original: torch.Size | None, sizes: dict[int, int
 
 
 @contextlib.contextmanager
-def _seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Iterator[None]:
     """A get_inputs() that sets its own seed gets ours mixed in, or every seed would test the same values."""
     manual_seed = torch.manual_seed
     random.seed(seed)
@@ -145,6 +150,22 @@ class Workload:
         ]
 
     def make(self, recipe: Recipe) -> Inputs:
+        arguments = self._arguments(recipe)
+        if recipe.change and not recipe.change.apply:
+            return Inputs(recipe, self._pack(recipe.call, arguments, recipe.change.label))
+        if recipe.change and recipe.change.apply:
+            # get_inputs() may hand out tensors that it keeps.
+            copy = self._pack(recipe.call, arguments).copy().unpack()["inputs"]
+            with seeded(recipe.seed + 1):
+                arguments = recipe.change.apply(copy)
+        return Inputs(recipe, self._pack(recipe.call, arguments))
+
+    def init_arguments(self) -> list[Any]:
+        make = self._function("get_init_inputs") if self._subject.entry == "Model" else None
+        with seeded(0):
+            return list(make()) if make else []
+
+    def _arguments(self, recipe: Recipe) -> list[Any]:
         arguments = self._draw(recipe.seed, _Resize(recipe.sizes, hollow=False))[recipe.call]
         originals = iter(self._shapes[recipe.call])
         arguments = map_leaves(
@@ -152,29 +173,15 @@ class Workload:
             arguments,
         )
         pairs = zip(self._shapes[recipe.call], tensors_in(arguments), strict=False)
-        sizes = {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes
-        arguments = resized(arguments, {old: new for old, new in sizes.items() if old >= SMALLEST_SIZE_ARGUMENT})
-        if recipe.change and not recipe.change.apply:
-            return Inputs(recipe, self._pack(recipe.call, arguments, recipe.change.label))
-        if recipe.change and recipe.change.apply:
-            # get_inputs() may hand out tensors that it keeps.
-            copy = self._pack(recipe.call, arguments).copy().unpack()["inputs"]
-            with _seeded(recipe.seed + 1):
-                arguments = recipe.change.apply(copy)
-        return Inputs(recipe, self._pack(recipe.call, arguments))
-
-    def init_arguments(self) -> list[Any]:
-        make = self._function("get_init_inputs") if self._subject.entry == "Model" else None
-        with _seeded(0):
-            return list(make()) if make else []
+        return with_sizes(arguments, {old.numel(): tensor.numel() for old, tensor in pairs} | recipe.sizes)
 
     def _function(self, name: str) -> Any:
-        return self._programs.run({}, lambda: self._programs.lookup(self._subject.workload, name))
+        return self._programs.run({}, lambda: self._programs.of_workload(name))
 
     def _draw(self, seed: int, resize: _Resize) -> list[Any]:
         several, single = self._function("get_workloads"), self._function("get_inputs")
         try:
-            with _seeded(seed), torch.device(self._made_on), resize:
+            with seeded(seed), torch.device(self._made_on), resize:
                 calls = list(several()) if several else [single()]
         except Exception:
             if self._made_on == "cpu" or self._shapes:

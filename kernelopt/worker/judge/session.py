@@ -19,10 +19,12 @@ from kernelopt.worker.host import Host
 from kernelopt.worker.judge import transfer
 from kernelopt.worker.judge.domain import Domain
 from kernelopt.worker.judge.inputs import Inputs, Workload
+from kernelopt.worker.judge.recorded import RecordedWorkload
 from kernelopt.worker.judge.runners import Abandon, Compilers, Fault, Runner, Spares, default_memory_limit, never
 from kernelopt.worker.lease import lease, lease_file
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.programs import Programs
+from kernelopt.worker.replay.reading import replay_of
 
 T = TypeVar("T")
 # The shared memory that one block may ask for, by architecture. Consumer and embedded chips have the default.
@@ -84,7 +86,9 @@ class Session:
         roles.assume(role, arch, self.gpu)
         self._mailbox = Mailbox.create(self.device, host.files.scratch)
         self.programs = Programs(subject, host.files, launches.refused)
-        self.workload = Workload(subject, self.programs, self.device)
+        self.replay = replay_of(subject, host.files)
+        given = (subject, self.programs, self.device)
+        self.workload = RecordedWorkload(*given, self.replay) if self.replay else Workload(*given)
 
         before = set(sys.modules)
         with roles.surroundings():  # the first import of the user's code, which others should not have to wait for

@@ -30,10 +30,16 @@ def check_whole(session: Session, edit: Edit) -> Finding:
             return ruling.finding
         except Fault as error:
             return Finding("failed", str(error))
-    backward = " and backward" if "gradients" in small_case(session, 0).expected else ""
-    entry = session.subject.entry
-    detail = f"the whole file in a fresh process, through {entry}(){backward}, twice on refilled tensors"
+    detail = f"the whole file in a fresh process, through {_entries(session)}, twice on refilled tensors"
     return Finding("passed", detail + comparison.how)
+
+
+def _entries(session: Session) -> str:
+    if not session.replay:
+        return f"{session.subject.entry}()" + " and backward" * ("gradients" in small_case(session, 0).expected)
+    calls, left_out = session.replay.calls, session.replay.left_out
+    names = ", ".join(dict.fromkeys(f"{call.function}()" + " and backward" * call.backward for call in calls))
+    return f"{names} as recorded" + f" (all but the {left_out} lightest calls; see --max-calls)" * bool(left_out)
 
 
 def _judge_first_call(comparison: Comparison, case: Case, run: Run) -> None:

@@ -149,7 +149,7 @@ def reference_disagrees(session: Session, inputs: Inputs, expected: dict[str, An
 
 def _methods(session: Session, results: list[Tensor]) -> Iterator[_Method]:
     subject = session.subject
-    if session.programs.run({}, lambda: session.programs.lookup(subject.workload, "reference")):
+    if session.programs.run({}, lambda: session.programs.of_workload("reference")):
         yield _Method("reference() in float64", torch.float64, {}, reference=True)
     yield _Method("the baseline in float64", torch.float64, subject.promoted)
     if all(result.element_size() <= 2 for result in results):
@@ -183,7 +183,7 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
 
     def run() -> dict[str, Any]:
         given = inputs.packed.unpack()
-        entry = programs.lookup(subject.workload, "reference") if method.reference else None
+        entry = programs.of_workload("reference") if method.reference else None
         entry = entry or bind_entry(programs, subject, given, session.device)
         entry = entry.to(method.dtype) if isinstance(entry, torch.nn.Module) else entry
         arguments = map_leaves(widen, given["inputs"])

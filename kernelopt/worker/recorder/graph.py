@@ -1,0 +1,38 @@
+"""Ties a launch in a backward pass, which may run in autograd's own thread, to the call that built its graph."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+KEY = "kernelopt"
+MOST_NODES = 10_000
+
+
+def mark(outputs: Iterable[Any], before: Iterable[Any], call: str) -> None:
+    """Marks the nodes between the outputs and those that made the inputs."""
+    seen, pending = {None, *before}, [tensor.grad_fn for tensor in outputs]
+    while pending and len(seen) < MOST_NODES:
+        if (node := pending.pop()) not in seen and node.next_functions:
+            seen.add(node)
+            node.metadata.setdefault(KEY, []).append(call)
+            pending += [following for following, _ in node.next_functions]
+
+
+def running_for() -> list[str] | None:
+    """The calls whose backward pass this thread is in; None outside any."""
+    node = sys.modules["torch"]._C._current_autograd_node()
+    return None if node is None else list(node.metadata.get(KEY, ()))
+
+
+def version(tensor: Any) -> int:
+    """Grows when torch changes the tensor in place."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
+@contextlib.contextmanager
+def unseen() -> Iterator[None]:
+    """Keeps the recorder's own use of torch from the command's modes, counters and graphs."""
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+        yield

@@ -1,0 +1,1 @@
+"""Makes recorded calls again, with any seed and at any size."""
