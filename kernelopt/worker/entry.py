@@ -56,6 +56,8 @@ class Call:
 
 def _upstream_gradient(root: torch.Tensor) -> torch.Tensor:
     """Small integers are the same in every float type, so the float64 run gets the same gradient."""
+    if root.is_meta:
+        return torch.empty_like(root)
     generator = torch.Generator(root.device).manual_seed(0)
     return torch.randint(1, 9, root.shape, device=root.device, generator=generator).sub_(4).to(root.dtype)
 
