@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 
 from kernelopt.errors import KernelOptError
-from kernelopt.lint.analysis.program import analyse
+from kernelopt.lint.analysis.program import analysed
 from kernelopt.lint.findings import Finding, Related, Span
 from kernelopt.lint.options import Options
 from kernelopt.lint.rule import Problem, Rule
@@ -35,25 +35,23 @@ def check_text(text: str, options: Options) -> list[Finding]:
 
 
 def fix_text(text: str, options: Options) -> tuple[str, int]:
-    """With the number of findings that were fixed. Fixes that touch each other wait for the next round."""
-    count, findings = 0, check_text(text, options)
+    """With the number of fixes made. Those that touch each other wait for the next round."""
+    count = 0
     for _ in range(FIX_ROUNDS):
-        splices: list[Splice] = []
-        fixes = [each.fix for each in findings if each.fix and each.fix.safe]
-        taken = 0
-        for fix in fixes:
-            new = [splice for splice in fix.splices if splice not in splices]
-            if not any(a.start <= b.stop and b.start <= a.stop for a in new for b in splices):
-                splices += new
-                taken += 1
-        if not splices:
+        fixes = {each.fix.splices for each in check_text(text, options) if each.fix and each.fix.safe}
+        taken, end = list[tuple[Splice, ...]](), -1
+        for splices in sorted(fixes, key=min):
+            if min(splices).start > end:
+                taken.append(splices)
+                end = max(each.stop for each in splices)
+        if not taken:
             break
-        edited = spliced(text, splices)
+        edited = spliced(text, [each for splices in taken for each in splices])
         try:
             parse(edited)
         except KernelOptError:
             break
-        text, count, findings = edited, count + taken, check_text(edited, options)
+        text, count = edited, count + len(taken)
     return text, count
 
 
@@ -72,12 +70,12 @@ def _check(text: str, options: Options) -> list[Finding]:
     if not may_have_kernels(text):
         return []
     try:
-        program = analyse(module, options.triton)
         found: dict[tuple[Span, str], Finding] = {}  # a fault that several launches lead to is reported once
-        for rule in (each for each in RULES if each.code in options.codes):
-            for problem in rule.check(program):
-                finding = _finding(module, rule, problem)
-                found.setdefault((finding.span, rule.code), finding)
+        with analysed(module, options.triton) as program:
+            for rule in (each for each in RULES if each.code in options.codes):
+                for problem in rule.check(program):
+                    finding = _finding(module, rule, problem)
+                    found.setdefault((finding.span, rule.code), finding)
     except RecursionError:
         return [about_the_file(REFUSED, TOO_DEEP)]
     except Exception as error:

@@ -1,0 +1,1 @@
+"""How often the rules of `check` are wrong on real libraries, and how fast they are."""

@@ -1,0 +1,61 @@
+"""A Helion kernel's statements, sorted into those that run on the host and those inside its tile loops."""
+
+import ast
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelopt.lint.analysis.host import Definition
+from kernelopt.lint.analysis.signatures import parameters_of
+from kernelopt.lint.analysis.statements import nested, targets_of
+from kernelopt.source.module import walk
+
+LOOPS = ("hl.tile", "hl.grid")
+
+
+@dataclass(frozen=True)
+class HelionKernel:
+    definition: Definition
+    host: Sequence[ast.stmt]  # nested ones too, in order
+    loops: Sequence[ast.For]  # the outermost tile loops
+    device: Sequence[ast.stmt]  # what is inside those, nested ones too
+    nodes: Mapping[ast.stmt, Sequence[ast.expr]]  # of each statement itself, without the statements inside it
+    text: str
+    host_names: Mapping[str, ast.arg | ast.stmt]  # each with its first binding
+
+    def function(self, node: ast.AST) -> str | None:
+        """ "hl.tile" or "torch.empty" for a call of that, however it was imported."""
+        return _function(self.definition, node)
+
+
+def _function(definition: Definition, node: ast.AST) -> str | None:
+    if not isinstance(node, ast.Call):
+        return None
+    head, rest = node.func, ""
+    while isinstance(head, ast.Attribute):
+        rest, head = f".{head.attr}{rest}", head.value
+    found = definition.scope.get(head.id) if isinstance(head, ast.Name) else None
+    return f"{found.detail}{rest}".replace("helion.language.", "hl.") if found and found.op == "global" else None
+
+
+def _expressions(statement: ast.stmt) -> list[ast.expr]:
+    children = (each for each in ast.iter_child_nodes(statement) if isinstance(each, ast.expr))
+    return [node for child in children for node in walk(child, ast.expr)]
+
+
+def helion_kernel(definition: Definition, text: str) -> HelionKernel:
+    host, loops, device = [], [], list[ast.stmt]()
+    names: dict[str, ast.arg | ast.stmt] = {each.arg: each for each in parameters_of(definition.node)}
+    inside: set[ast.stmt] = set()
+    for statement in nested(definition.node.body):
+        if statement in inside:
+            device.append(statement)
+        elif isinstance(statement, ast.For) and _function(definition, statement.iter) in LOOPS:
+            loops.append(statement)
+            inside.update(nested(statement.body))
+        else:
+            host.append(statement)
+            for target in targets_of(statement):
+                if isinstance(target, ast.Name):
+                    names.setdefault(target.id, statement)
+    nodes = {each: _expressions(each) for each in (*host, *loops, *device)}
+    return HelionKernel(definition, host, loops, device, nodes, text, names)

@@ -1,0 +1,78 @@
+import difflib
+from collections.abc import Iterator
+
+from kernelopt.lint.analysis.host import decorator_name
+from kernelopt.lint.analysis.kernels import Kernel, config_entries
+from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.values import Value, sources
+from kernelopt.lint.findings import Fix
+from kernelopt.lint.rule import Problem, rule
+
+LISTS = {"key": 1, "reset_to_zero": 3, "restore_value": 4}
+WRONG = """
+    @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 256})], key=["n_elements"])
+    @triton.jit
+    def fill(out, n, BLOCK: tl.constexpr):
+        offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + offs, 1.0, mask=offs < n)
+"""
+RIGHT = WRONG.replace("n_elements", "n")
+
+
+@rule("KO401", "autotune-name", "error", WRONG, RIGHT)
+def check(program: Program) -> Iterator[Problem]:
+    """`@triton.autotune` or `@triton.heuristics` names something that is not a parameter of the kernel.
+
+    This covers `key`, `reset_to_zero`, `restore_value`, the configs, the heuristics and the grid's `meta[...]`. Triton
+    3.9 raises an error for a wrong key; 3.6 ignores it, and never tunes again for another size. The rule also finds
+    those decorators below `@triton.jit`.
+
+    The editor offers the parameter with the closest name.
+    """
+    for kernel in program.kernels:
+        order = [decorator_name(each) for each in kernel.definition.decorators]
+        for decorator in kernel.definition.decorators[order.index("triton.jit") :]:
+            if decorator.op in ("triton.autotune", "triton.heuristics"):
+                yield Problem(decorator.node, f"@{decorator.op} must stand above @triton.jit")
+        autotune = kernel.tuning.autotune
+        for keyword, position in LISTS.items() if autotune else ():
+            listed = autotune.argument(position, keyword) if autotune else None
+            for each in listed.args if listed and listed.op == "tuple" else ():
+                if each.op == "const" and isinstance(each.detail, str) and each.detail not in kernel.parameters:
+                    yield _unknown(program, kernel, each, each.detail, keyword)
+        # A backend's own options, such as waves_per_eu, go in the same dict, and are in lower case.
+        for config in kernel.tuning.configs if kernel.is_plain else ():
+            for name in config_entries(config).keys() - kernel.parameters.keys():
+                if name.lower() != name:
+                    yield _unknown(program, kernel, config, name, "the config")
+        for name, heuristic in kernel.tuning.heuristics.items():
+            if name.lower() != name and name not in kernel.parameters:
+                yield _unknown(program, kernel, heuristic, name, "the heuristic")
+        for meta in (
+            sources(*kernel.tuning.heuristics.values(), *(each.grid for each in kernel.launches))
+            if kernel.is_plain
+            else ()
+        ):
+            if (
+                meta.op == "meta"
+                and isinstance(meta.detail, str)
+                and meta.detail not in kernel.parameters
+                and meta.detail.lower() != meta.detail
+            ):
+                yield _unknown(program, kernel, meta, meta.detail, "this lookup")
+
+
+def _unknown(program: Program, kernel: Kernel, place: Value, name: str, where: str) -> Problem:
+    close = difflib.get_close_matches(name, list(kernel.parameters), 1, 0.6) or [
+        each for each in kernel.parameters if name.split("_")[0].lower() == each.lower()
+    ]
+    message = f"{where} names {name}, which is not a parameter of {kernel.name}" + (
+        f"; did you mean {close[0]}?" if close else ""
+    )
+    is_literal = close and place.op == "const" and (text := program.module.source(place.node))[1:-1] == name
+    fix = (
+        Fix(f"Write {close[0]}", (program.module.replace(place.node, f"{text[0]}{close[0]}{text[0]}"),), safe=False)
+        if is_literal
+        else None
+    )
+    return Problem(place.node, message, fix=fix)

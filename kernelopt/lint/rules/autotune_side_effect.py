@@ -1,0 +1,138 @@
+import ast
+from collections.abc import Iterator
+
+from kernelopt.lint.analysis.device import is_run_time
+from kernelopt.lint.analysis.indexing import Access
+from kernelopt.lint.analysis.kernels import Kernel
+from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.tensors import is_new
+from kernelopt.lint.analysis.values import Value, sources, uncast
+from kernelopt.lint.findings import Fix
+from kernelopt.lint.rule import Problem, rule
+
+ACCUMULATING = ("tl.atomic_add", "tl.atomic_xor")
+IDEMPOTENT = ("tl.cast", "tl.maximum", "tl.minimum", "tl.clamp", "tl.abs", "tl.floor", "tl.ceil", "&", "|")
+ZEROS = ("torch.zeros", "torch.zeros_like", ".new_zeros")
+WRONG = """
+    @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 256})], key=["n"])
+    @triton.jit
+    def total(x, out, n, BLOCK: tl.constexpr):
+        offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.atomic_add(out, tl.sum(tl.load(x + offs, mask=offs < n, other=0.0)))
+"""
+RIGHT = WRONG.replace('["n"]', '["n"], restore_value=["out"]')
+
+
+@rule("KO402", "autotune-side-effect", "warning", WRONG, RIGHT)
+def check(program: Program) -> Iterator[Problem]:
+    """An autotuned kernel adds to a tensor or updates it in place, and the trial runs are not undone.
+
+    The autotuner runs the kernel hundreds of times on the real arguments, so the first call for each key is wrong and
+    later ones are right. Name the tensor in `restore_value`, or in `reset_to_zero` if it starts as zeros. Updates that
+    can be repeated, such as `tl.atomic_max` or a clamp, are left alone, as are kernels with one config or with hooks.
+
+    The fix adds the name. It is safe where the update is unconditional, since the autotuner fails on `None`.
+    """
+    for kernel in program.kernels:
+        autotune = kernel.tuning.autotune
+        if not (autotune and _runs_trials(kernel, autotune)):
+            continue
+        zeroed, restored = _names(autotune.argument(3, "reset_to_zero")), _names(autotune.argument(4, "restore_value"))
+        if zeroed is None or restored is None:
+            continue
+        for access, name, adds in _effects(kernel):
+            if name in restored or (name in zeroed and adds):
+                continue
+            restored.add(name)
+            remedy = "reset_to_zero" if adds and _starts_as_zeros(kernel, name) else "restore_value"
+            message = f"each of the autotuner's trial runs changes {name} again"
+            fix = _fix(program, kernel, autotune, access, remedy)
+            if name in zeroed:
+                message, fix = f"{name} is updated in place, and reset_to_zero wipes it before it is read", None
+            yield Problem(access.call.node, f"{message}; name it in {remedy}", ((autotune.node, "the autotuner"),), fix)
+
+
+def _starts_as_zeros(kernel: Kernel, name: str) -> bool:
+    """In every launch, with no earlier launch or pass of a loop to fill them in."""
+    return bool(kernel.launches) and all(
+        name in each.arguments
+        and each.arguments[name].op in ZEROS
+        and len(each.launcher["launch"]) == 1
+        and not each.call.place.loops
+        for each in kernel.launches
+    )
+
+
+def _runs_trials(kernel: Kernel, autotune: Value) -> bool:
+    configs, listed = kernel.tuning.configs, autotune.argument(0, "configs")
+    is_single = listed and listed.op == "tuple" and len(listed.args) < 2 and not listed.is_open
+    has_hook = any(each.argument(None, "pre_hook") for each in (autotune, *configs)) or autotune.is_open
+    return not (is_single or has_hook)
+
+
+def _names(listed: Value | None) -> set[str] | None:
+    """None if the text does not show them."""
+    if listed is None:
+        return set()
+    is_shown = listed.op == "tuple" and all(each.op == "const" for each in listed.args)
+    return {each.detail for each in listed.args} if is_shown else None
+
+
+def _effects(kernel: Kernel) -> Iterator[tuple[Access, str, bool]]:
+    """Each with the parameter that it changes, and whether it may be adding to it."""
+    written: set[str] = set()  # what this run has itself set, and so does not inherit from the last
+    read: set[str] = set()
+    loads: dict[Value, Access] = {}
+    for access in kernel.accesses:
+        name = access.pointer.base
+        if name is None or name in written or name not in kernel.parameters:
+            continue
+        if access.call.op == "tl.load":
+            loads[access.call] = access
+            read.add(name)
+        elif access.call.op in ACCUMULATING:
+            yield access, name, True
+        elif access.call.op == "tl.store" and (stored := access.call.argument(1, "value")):
+            inputs = (each for each in sources(stored) if each in loads and _is_same_place(kernel, loads[each], access))
+            if (old := next(inputs, None)) and not _can_be_repeated(stored, old):
+                yield access, name, uncast(stored).op in ("+", "-", "either", "after", "tl.dot", "tl.where")
+            elif name not in read:
+                written.add(name)
+
+
+def _is_same_place(kernel: Kernel, load: Access, store: Access) -> bool:
+    source, target = load.pointer.base or "", store.pointer.base or ""
+    if source == target:
+        return load.address == store.address
+    return any(
+        source in each.arguments
+        and each.arguments[source] is each.arguments.get(target)
+        and each.arguments[source].op != "const"
+        for each in kernel.launches
+    )
+
+
+def _can_be_repeated(stored: Value, load: Value, fuel: int = 4) -> bool:
+    stored = uncast(stored)
+    if stored is load or load not in sources(stored):
+        return True
+    parts = stored.args[1:] if stored.op in ("tl.where", "either") else stored.args if stored.op in IDEMPOTENT else ()
+    return bool(parts and fuel) and all(_can_be_repeated(each, load, fuel - 1) for each in parts)
+
+
+def _fix(program: Program, kernel: Kernel, autotune: Value, access: Access, remedy: str) -> Fix | None:
+    module, call, name = program.module, autotune.node, access.pointer.base or ""
+    if not isinstance(call, ast.Call) or len(call.args) > 3 or call not in kernel.node.decorator_list:
+        return None
+    listed = next((each.value for each in call.keywords if each.arg == remedy), None)
+    if listed is None:
+        splice = module.append_arguments(call, [f'{remedy}=["{name}"]'])
+    elif isinstance(listed, ast.List) and listed.elts:
+        splice = module.append_item(listed.elts[-1], module.stop(listed) - 1, [f'"{name}"'])
+    else:
+        return None
+    is_made = kernel.launches and all(
+        name in each.arguments and is_new(each.arguments[name]) for each in kernel.launches
+    )
+    is_optional = any(not is_run_time(test) for test, _ in access.call.place.conditions)
+    return Fix(f"Add {name} to {remedy}", (splice,), bool(is_made) or not is_optional)

@@ -1,0 +1,102 @@
+from collections.abc import Iterator
+
+from kernelopt.lint.analysis.grids import blocks_for, divides_by, given_limit, is_data_size, is_tested, quotient
+from kernelopt.lint.analysis.indexing import Bound
+from kernelopt.lint.analysis.kernels import Kernel, Launch
+from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.tiles import Tile
+from kernelopt.lint.analysis.values import Value
+from kernelopt.lint.rule import Problem, rule
+
+WRONG = """
+    @triton.autotune([triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 256})], key=["n"])
+    @triton.jit
+    def fill(out, n, BLOCK: tl.constexpr):
+        offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + offs, 1.0, mask=offs < n)
+
+    def ones(out, n):
+        fill[(triton.cdiv(n, 256),)](out, n)
+"""
+RIGHT = WRONG.replace("(triton.cdiv(n, 256),)", 'lambda meta: (triton.cdiv(n, meta["BLOCK"]),)')
+
+
+@rule("KO303", "grid-too-small", "warning", WRONG, RIGHT)
+def check(program: Program) -> Iterator[Problem]:
+    """The programs of a launch do not cover the data.
+
+    The grid divides by more than a program handles, under some autotune config or always; its axes are swapped, or one
+    is missing; or a row must fit one block, and the block is capped. The autotuner's trial runs can hide the first of
+    these, since another config has already written the output.
+    """
+    for kernel in program.kernels:
+        for launch in kernel.launches:
+            for tile in kernel.tiles:
+                yield from _wide_steps(kernel, launch, tile)
+                if tile.is_direct and tile.bound:
+                    yield from _swapped(kernel, launch, tile, tile.bound)
+                    yield from _too_few(kernel, launch, tile, tile.bound)
+            yield from _single_block(program, kernel, launch)
+
+
+def _wide_steps(kernel: Kernel, launch: Launch, tile: Tile) -> Iterator[Problem]:
+    blocks, limit = blocks_for(kernel, launch, tile), given_limit(launch, tile.bound)
+    if not blocks or not (limit.key == blocks.extent.key if limit else not tile.bound and is_data_size(blocks.extent)):
+        return
+    if len(tile.sizes) == 1 and divides_by(launch, blocks, tile.sizes[0]):
+        return
+    for setting in kernel.settings(*tile.sizes, blocks.divisor, launch=launch):
+        step, divisor = setting.polynomial(tile.step), setting.number(blocks.divisor)
+        if step and divisor and divisor > step:
+            message = f"the grid counts on {divisor} elements for each program, but one may handle only {step}"
+            advice = "; take the size from `meta`" if kernel.tuning.configs and blocks.divisor.op != "meta" else ""
+            related = tuple((each.node, f"{name} is set here") for name, each in setting.given.items())
+            yield Problem(blocks.value.node, message + advice, related)
+
+
+def _swapped(kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterator[Problem]:
+    for other in (each for each in kernel.tiles if each.is_direct and each.axis > tile.axis):
+        counted = [blocks.extent.key for each in (tile, other) if (blocks := quotient(launch.axis(each.axis)))]
+        needed = [limit.key for each in (tile, other) if (limit := given_limit(launch, each.bound))]
+        if len(set(needed)) == 2 and counted == needed[::-1]:
+            message = f"axes {tile.axis} and {other.axis} of the grid are the other way round in the kernel"
+            yield Problem(launch.grid.node, message, ((bound.comparison.node, f"this bounds axis {tile.axis}"),))
+
+
+def _too_few(kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterator[Problem]:
+    """Where the number of programs is fixed. An axis that the grid lacks has one."""
+    count, limit = launch.axis(tile.axis), given_limit(launch, bound)
+    programs = launch.facts.number(count) if count else 1
+    if not (limit and programs and launch.grid.op == "tuple") or launch.grid.is_open:
+        return
+    related = ((bound.comparison.node, "the kernel's own bound"),)
+    for setting in kernel.settings(*tile.sizes, launch=launch):
+        step, end = setting.polynomial(tile.step), launch.facts.number(limit)
+        if step and end and programs * step < end:
+            yield Problem((count or launch.grid).node, f"the grid covers {programs * step} elements of {end}", related)
+        elif step and end is None and programs == 1 and is_data_size(limit) and not is_tested(launch, limit):
+            message = f"the grid has one program along axis {tile.axis}, so only the first {step} elements are done"
+            yield Problem(launch.grid.node, message, related)
+
+
+def _single_block(program: Program, kernel: Kernel, launch: Launch) -> Iterator[Problem]:
+    """`arange(0, BLOCK) < n` with no loop, and no program id to move it."""
+    if kernel.made.get("loop") or kernel.tiles:
+        return
+    for bound in (each for each in kernel.bounds if len(each.index) == 1):
+        size, limit = bound.lane.value.args[-1], given_limit(launch, bound)
+        block = launch.arguments.get(size.detail) if size.op == "param" else size
+        if limit and block and _can_be_less(launch, block, limit):
+            message = f"one block must hold {program.quote(limit)} elements, but {program.quote(block)} can be less"
+            yield Problem(launch.call.node, message, ((bound.comparison.node, "nothing goes past the first block"),))
+
+
+def _can_be_less(launch: Launch, block: Value, limit: Value) -> bool:
+    length, needed = launch.facts.number(block), launch.facts.number(limit)
+    if length and needed:
+        return length < needed
+    caps, rounded = ([each for each in block.args if each.op == op] for op in ("const", "triton.next_power_of_2"))
+    is_capped = (
+        block.op == "builtins.min" and caps and rounded and [each.key for each in rounded[0].args] == [limit.key]
+    )
+    return bool(is_capped) and not (is_tested(launch, limit) or is_tested(launch, block))

@@ -1,0 +1,207 @@
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelopt.lint.analysis.grids import blocks_for, divides_by, fits_exactly, is_data_size, may_be_divisible
+from kernelopt.lint.analysis.indexing import Access, Atom, Bound, moved
+from kernelopt.lint.analysis.kernels import Kernel, Launch
+from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.tensors import is_new
+from kernelopt.lint.analysis.values import CEILINGS, Value, parameters_in, sources
+from kernelopt.lint.findings import Fix
+from kernelopt.lint.rule import Problem, rule
+
+MAX_BOUNDS = 16  # tried for one lane
+ROUNDERS = (*CEILINGS, "triton.next_power_of_2", "//", "call", "torch.nn.functional.pad")
+WRONG = """
+    @triton.jit
+    def copy(src, dst, n, BLOCK: tl.constexpr):
+        offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        mask = offs < n
+        tl.store(dst + offs, tl.load(src + offs), mask=mask)
+"""
+RIGHT = WRONG.replace("src + offs", "src + offs, mask=mask")
+
+
+@dataclass(frozen=True)
+class _Witness:
+    """A bound that the kernel keeps to in another access, or computes and then forgets."""
+
+    bound: Bound
+    access: Access | None = None
+
+    @property
+    def use(self) -> Value:
+        return self.access.call if self.access else self.bound.comparison
+
+
+@rule("KO201", "missing-mask", "warning", WRONG, RIGHT)
+def check(program: Program) -> Iterator[Problem]:
+    """A load or store has no mask on an axis where the block can pass the end of the data.
+
+    The evidence is that the kernel masks the same index elsewhere, or has a mask that it never uses, or that a launch
+    rounds a tensor's size up to whole blocks. The rule is silent where the index is wrapped or clamped, the launcher
+    tests divisibility, the buffer is allocated in whole blocks, or a branch chooses between a masked and an unmasked
+    access. Accesses that lack the same bound are one finding.
+
+    The editor offers the mask that the other access has. That is not a safe fix: a load may also need `other`.
+    """
+    for kernel in program.kernels:
+        causes: dict[object, list[tuple[Access, _Witness | Value]]] = {}
+        for access, evidence in _unmasked(kernel):
+            cause = evidence.bound.identity if isinstance(evidence, _Witness) else evidence
+            causes.setdefault(cause, []).append((access, evidence))
+        for (access, evidence), *others in causes.values():
+            kind = access.call.op.removeprefix("tl.")
+            subject = f"this {kind}'s mask leaves out an axis" if access.mask else f"this {kind} has no mask"
+            also = [(each.call.node, "the mask is missing here too") for each, _ in others]
+            if isinstance(evidence, _Witness):
+                message = f"{subject}, but the same index needs {program.quote(evidence.bound.comparison)} elsewhere"
+                note, fix = (evidence.use.node, "it is bounded here"), _fix(program, access, evidence.access)
+            else:
+                message = f"{subject}, but {program.quote(evidence)} lets the last block pass the end of the data"
+                note, fix = (evidence.node, "the last block may be partial"), None
+            yield Problem(access.call.node, message, (note, *also), fix)
+
+
+def _unmasked(kernel: Kernel) -> Iterator[tuple[Access, _Witness | Value]]:
+    """Each with the evidence that it needs a mask."""
+    doubtful = (each for each in kernel.accesses if not each.is_fully_masked)
+    bare = [(each, lane) for each in doubtful for lane in each.lanes if not each.is_masked_along(lane.axis)]
+    if not bare:
+        return
+    witnesses = _witnesses(kernel)
+    masked = {
+        (each.pointer.base, test.key, truth)
+        for each in kernel.accesses
+        if each.mask
+        for test, truth in each.call.place.branches
+    }
+    for access, lane in bare:
+        tried = itertools.islice(witnesses.get(lane.key, {}).values(), MAX_BOUNDS)
+        witness = next((each for each in tried if _applies(kernel, each, access, lane)), None)
+        evidence = witness or _rounded_up(kernel, access, lane)
+        if evidence and not (_is_chosen(kernel, access, masked) or _is_padded(kernel, access, lane)):
+            yield access, evidence
+
+
+def _witnesses(kernel: Kernel) -> dict[int, dict[object, _Witness]]:
+    """By lane, one for each bound."""
+    found = [_Witness(bound, access) for access in kernel.accesses for bound in access.bounds]
+    unused = (each for each in kernel.all("<", ">", "&") if each.is_block and each not in kernel.users)
+    found += [_Witness(bound) for each in unused for bound in kernel.algebra.bounds(each)]
+    witnesses: dict[int, dict[object, _Witness]] = {}
+    for witness in found:
+        witnesses.setdefault(witness.bound.lane.key, {}).setdefault(witness.bound.identity, witness)
+    return witnesses
+
+
+def _applies(kernel: Kernel, witness: _Witness, access: Access, lane: Atom) -> bool:
+    bound, there, here = witness.bound, witness.use.place, access.call.place
+    if not access.holds(lane, moved(bound.index, {bound.lane.axis: lane.axis})) and not _steps_with(bound, access):
+        return False
+    if any(each not in here.branches and each[0].static is not False for each in there.branches):
+        return False  # the bound may matter only under that flag
+    limit = [atom.value for term in bound.limit for atom in term]
+    if any(each.op not in ("param", "tl.load", "either") for each in limit) or len(bound.limit) != 1:
+        return False  # a computed limit selects a part, as a causal mask does, and need not be the end of anything
+    if any(len(term) == 1 and term[0].value.op == "%" for term in bound.index):
+        return False  # a position within a tile
+    guards = [test for test, truth in here.conditions if (test, truth) not in there.conditions and test.op != "is"]
+    guards += [test for test, _ in here.assumed if any(each.op == "%" for each in sources(test))]
+    if not {each.key for each in sources(*guards)}.isdisjoint(each.key for each in limit):
+        return False
+    return not (_is_a_row_of_blocks(kernel, access, lane, bound) or fits_exactly(kernel, bound))
+
+
+def _steps_with(bound: Bound, access: Access) -> bool:
+    """The pointer is advanced by the loop whose counter the mask uses, as in a matrix product."""
+    loops = {atom.value.place.loops[-1] for term in access.address for atom in term if atom.value.op == "carried"}
+    moving = [term for term in bound.index if term != (bound.lane,)]
+    return bool(moving) and all(
+        any(atom.value.op == "counter" and atom.value.detail in loops for atom in term) for term in moving
+    )
+
+
+def _is_a_row_of_blocks(kernel: Kernel, access: Access, lane: Atom, bound: Bound) -> bool:
+    """A buffer whose rows are as long as the block has room for all of it."""
+    length = {atom for term in kernel.algebra.length(lane) for atom in term}
+    in_index = {atom.key for term in bound.index if len(term) > 1 for atom in term}
+    rows = (term for term in access.address if not length.isdisjoint(term))
+    return any(
+        atom.value.op in CEILINGS or (atom in length and atom.key not in in_index) for term in rows for atom in term
+    )
+
+
+def _is_chosen(kernel: Kernel, access: Access, masked: set[tuple[str | None, int, bool]]) -> bool:
+    """A branch takes the unmasked way when it knows that it can."""
+    for condition, truth in access.call.place.branches:
+        if (access.pointer.base, condition.key, not truth) in masked:
+            return True
+        flags = parameters_in(condition)
+        given = [
+            each[name]
+            for each in (kernel.tuning.heuristics, *(launch.arguments for launch in kernel.launches))
+            for name in flags & each.keys()
+        ]
+        if any(each.op == "%" for each in sources(condition, *given)):
+            return True
+    return False
+
+
+def _is_padded(kernel: Kernel, access: Access, lane: Atom) -> bool:
+    """A launch passes a tensor that was, or may have been, made in whole blocks."""
+    for launch in kernel.launches:
+        if tensor := launch.arguments.get(access.pointer.base or ""):
+            blocks = {launch.arguments[name].key for name in parameters_in(lane.value) & launch.arguments.keys()}
+            if any(each.op in ROUNDERS or (is_new(tensor) and each.key in blocks) for each in sources(tensor)):
+                return True
+    return False
+
+
+def _rounded_up(kernel: Kernel, access: Access, lane: Atom) -> Value | None:
+    """Where a launch makes more room along this lane than the data has."""
+    size = lane.value.args[-1] if lane.value.args else lane.value
+    tests = sources(*(each for each, _ in access.call.place.conditions))
+    if size.op not in ("param", "const") or any(each.op == "%" or each.static is False for each in tests):
+        return None
+    for launch in kernel.launches:
+        for rounding, extent, block in _roundings(kernel, launch, access, lane, size):
+            known, length = launch.facts.number(extent), launch.facts.number(block)
+            is_free = known is None and length != 1 and is_data_size(extent) and not may_be_divisible(launch, extent)
+            if known % length if known and length else is_free:
+                return rounding
+    return None
+
+
+def _roundings(
+    kernel: Kernel, launch: Launch, access: Access, lane: Atom, size: Value
+) -> Iterator[tuple[Value, Value, Value]]:
+    """By the grid, by the block's own size, or by a loop. Each with the size that it rounds up, and the block."""
+    for tile in (each for each in kernel.tiles if each.lane.key == lane.key):
+        blocks, index = blocks_for(kernel, launch, tile), moved(tile.index, {tile.lane.axis: lane.axis})
+        if blocks and blocks.rounds_up and divides_by(launch, blocks, size) and access.holds(lane, index):
+            yield blocks.value, blocks.extent, blocks.divisor
+    block = launch.arguments.get(size.detail) if size.op == "param" else size
+    atoms = [atom.value for term in access.address for atom in term]
+    if block and block.op == "triton.next_power_of_2" and block.args and all(each.key != size.key for each in atoms):
+        yield block, block.args[0], block
+    for counter in (each for each in atoms if each.op == "counter" and each.args and each.args[2].key == size.key):
+        stop = counter.args[1]
+        if block and stop.op == "param" and (extent := launch.arguments.get(stop.detail)):
+            yield counter.place.loops[-1].detail, extent, block
+
+
+def _fix(program: Program, access: Access, model: Access | None) -> Fix | None:
+    call, mask = access.call.node, model.mask if model else None
+    if access.mask or not (model and mask and isinstance(call, ast.Call) and isinstance(model.call.node, ast.Call)):
+        return None
+    written = [each.value for each in model.call.node.keywords if each.arg == "mask"]
+    axes = [[each is None for each in value.shape or ()] for value in (mask, access.pointer)]
+    if not written or axes[0] != axes[1] or "mask" in (access.call.keywords or ()) or call.args[2:]:
+        return None
+    if isinstance(written[0], ast.Name) and mask.node.lineno > call.lineno:
+        return None
+    text = f"mask={ast.unparse(written[0])}"
+    return Fix(f"Add {text}", (program.module.append_arguments(call, [text]),), safe=False)
