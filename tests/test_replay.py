@@ -109,7 +109,7 @@ LIBRARY.define("unused(Tensor x) -> Tensor")
 
 def test_a_torch_library_op(project):
     project.write("k.py", text := KERNEL + OPS)
-    record_script(project, "import k\ntorch.ops.fade.scale(torch.randn(300, requires_grad=True), 0.5).sum().backward()")
+    record_script(project, "import k\ntorch.ops.fade.scale(torch.randn(320, requires_grad=True), 0.5).sum().backward()")
     with bench(project, "k.py") as on:
         assert len(on.profile.launches) == 2
         on.accepts({"k.py": changed(text, "x * factor", "x * (factor / 3) * 3")})
@@ -233,7 +233,7 @@ def test_tensor_descriptors(project):
 def test_a_file_that_does_its_work_when_imported(project, code, message):
     project.write("k.py", text := f"{SCALE}\n{code}\n")
     refusal = project.refusal("profile", "k.py")
-    assert f"k.py:{text.count(chr(10))}: " in refusal and message in refusal
+    assert f"k.py:{text.count(chr(10))}" in refusal and message in refusal
 
 
 @pytest.mark.gpu

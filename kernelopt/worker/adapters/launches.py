@@ -4,8 +4,10 @@ import contextlib
 import inspect
 import itertools
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NoReturn, Self
 
@@ -96,8 +98,10 @@ def refused() -> Iterator[None]:
     """For imports. Each of a worker's many processes would repeat a launch there, and most of them cannot."""
 
     def refuse(original: Callable[..., Any], kernel: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> NoReturn:
+        top = next(frame for frame in reversed(traceback.extract_stack()) if frame.name == "<module>")
         raise RuntimeError(
-            'a kernel is launched while the file is imported; move that code under `if __name__ == "__main__":`'
+            f"a kernel is launched while the file is imported, from {Path(top.filename).name}:{top.lineno}; "
+            'move that code under `if __name__ == "__main__":`'
         )
 
     with _wrapped_run(Autotuner, refuse), _wrapped_run(JITFunction, refuse), _wrapped_run(InterpretedFunction, refuse):
