@@ -22,7 +22,8 @@ class Definition:
     decorators: tuple[Value, ...]  # outermost first
     named: Mapping[str, Value]  # the same, by name
     scope: Scope
-    is_method: bool = False
+    is_method: bool
+    is_conditional: bool  # defined under an `if`, which may be a test of the version
 
     def decorator(self, name: str) -> Value | None:
         return self.named.get(name)
@@ -150,7 +151,9 @@ class Host(Statements):
     def _define(self, node: ast.FunctionDef, is_method: bool = False) -> Value:
         decorators = self.items(node.decorator_list)
         named = {decorator_name(each): each for each in decorators}
-        return self.fresh("function", (), node, Definition(node, decorators, named, self.scope, is_method))
+        return self.fresh(
+            "function", (), node, Definition(node, decorators, named, self.scope, is_method, bool(self.place.branches))
+        )
 
     def _ClassDef(self, node: ast.ClassDef) -> None:
         for each in node.body:

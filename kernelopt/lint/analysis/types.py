@@ -186,16 +186,11 @@ def _type_reduction(value: Value, block: Value) -> None:
 
 
 def describe(value: Value) -> str:
-    kind = (
-        "scalar"
-        if value.shape == ()
-        else f"{len(value.shape)}-D block"
-        if value.shape
-        else "block"
-        if value.is_block
-        else "value"
-    )
-    return f"{value.dtype} {kind}" if value.dtype and value.dtype[0] != "*" else kind
+    """Such as "an int32 scalar"."""
+    kind = f"{len(value.shape)}-D block" if value.shape else "scalar" if value.shape == () else "block"
+    dtype = value.dtype if value.dtype and value.dtype[0] != "*" else ""
+    kind = kind if value.shape is not None or value.is_block else "value"
+    return " ".join(filter(None, ("an" if dtype.startswith("i") else "a", dtype, kind)))
 
 
 def surely_differ(a: Value, b: Value) -> bool:

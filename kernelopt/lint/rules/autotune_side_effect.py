@@ -35,7 +35,8 @@ def check(program: Program) -> Iterator[Problem]:
     """
     for kernel in program.kernels:
         autotune = kernel.tuning.autotune
-        if not (autotune and _runs_trials(kernel, autotune)):
+        may_have_hooks = not kernel.tuning.is_whole and "pre_hook" in program.module.text
+        if not autotune or may_have_hooks or not _runs_trials(kernel, autotune):
             continue
         zeroed, restored = _names(autotune.argument(3, "reset_to_zero")), _names(autotune.argument(4, "restore_value"))
         if zeroed is None or restored is None:

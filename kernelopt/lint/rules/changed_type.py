@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from kernelopt.lint.analysis.device import is_run_time, is_run_time_loop
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.types import describe, surely_differ
-from kernelopt.lint.analysis.values import Value, alternatives, sources
+from kernelopt.lint.analysis.values import Place, Value, alternatives
 from kernelopt.lint.rule import Problem, rule
 
 WRONG = """
@@ -29,37 +29,28 @@ def check(program: Program) -> Iterator[Problem]:
         initial, final, head = after.args
         if not is_run_time_loop(head.place.loops[-1]):
             continue
-        note = ((initial.node, f"it is {_a(initial)} from here"),)
         if initial.op == "param" and initial.static and final.key != head.key and after.detail == initial.detail:
-            yield Problem(
-                after.node, f"the constexpr {after.detail} cannot be assigned in a loop; use another variable"
-            )
-        elif initial.static is False and (
-            changed := next((each for each in _outcomes(final) if surely_differ(initial, each)), None)
-        ):
-            message = (
-                f"{after.detail} enters the loop as {_a(initial)} and becomes {_a(changed)}; it must keep its type"
-            )
-            yield Problem(after.node, message, note)
+            yield Problem(after.node, f"the constexpr {after.detail} cannot be assigned in a loop")
+        for changed in _outcomes(final) if initial.static is False else ():
+            if _clash(initial, changed, after.place):
+                message = f"{after.detail} enters the loop as {describe(initial)} and becomes {describe(changed)}"
+                yield Problem(after.node, f"{message}; it must keep its type", ((initial.node, "it starts here"),))
     for _, joined in program.each("either"):
         condition, yes, no = joined.args
-        if is_run_time(condition) and None not in (yes.static, no.static) and surely_differ(yes, no):
-            message = (
-                f"{joined.detail or 'this'} is {_a(yes)} or {_a(no)}, by a run-time condition; it must have one type"
-            )
-            yield Problem(joined.node, message, ((condition.node, "the condition"),))
+        if is_run_time(condition) and None not in (yes.static, no.static) and _clash(yes, no, joined.place):
+            message = f"{joined.detail or 'this'} is {describe(yes)} or {describe(no)} by a run-time condition"
+            yield Problem(joined.node, f"{message}; it must have one type", ((condition.node, "the condition"),))
+
+
+def _clash(a: Value, b: Value, place: Place) -> bool:
+    """Two values that each have a compile-time flag of their own may never be compiled together."""
+    flagged = [
+        any(each not in place.branches and not is_run_time(each[0]) for each in value.place.branches)
+        for value in (a, b)
+    ]
+    return surely_differ(a, b) and not all(flagged)
 
 
 def _outcomes(final: Value) -> list[Value]:
-    """Under compile-time flags, each side by itself. A run-time `if` is reported as such."""
-    has_run_time_branch = (
-        any(each.op == "either" and is_run_time(each.args[0]) for each in sources(final))
-        if final.op == "either"
-        else False
-    )
-    return [final] if has_run_time_branch else alternatives(final)
-
-
-def _a(value: Value) -> str:
-    text = describe(value)
-    return f"an {text}" if text[0] == "i" else f"a {text}"
+    """Under a compile-time flag, each side by itself. A run-time `if` is reported as such."""
+    return alternatives(final, 1) if final.op == "either" and not is_run_time(final.args[0]) else [final]

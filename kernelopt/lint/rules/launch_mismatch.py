@@ -24,7 +24,7 @@ def check(program: Program) -> Iterator[Problem]:
     """A launch, or a call of a helper, does not match the function's signature.
 
     An argument is missing, surplus, misspelt, given twice or also set by the autotuner; a number stands where the
-    kernel loads or stores; the grid is absent, or not a tuple of one to three integers; or `num_warps` is not a power
+    kernel loads or stores; the grid is absent, or not a tuple of integers; or `num_warps` is not a power
     of two. Arguments may be missing where `**kwargs`, or configs from elsewhere, could supply them.
     """
     for kernel in program.kernels:
@@ -97,8 +97,6 @@ def _grid(program: Program, launch: Launch) -> Iterator[Problem]:
     grid = launch.grid
     if grid.op in NUMBERS or (grid.op == "const" and isinstance(grid.detail, int)):
         yield Problem(grid.node, f"a grid is a tuple: write ({program.quote(grid)[1:-1]},)")
-    elif grid.op == "tuple" and not grid.is_open and not 1 <= len(grid.args) <= 3:
-        yield Problem(grid.node, f"a grid has one to three axes, not {len(grid.args)}")
     elif grid.op == "tuple":
         yield from (
             Problem(each.node, "`/` gives a float, and a grid needs integers; use triton.cdiv")

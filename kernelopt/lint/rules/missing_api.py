@@ -40,14 +40,15 @@ def check(program: Program) -> Iterator[Problem]:
     The rule knows Triton 3.6 to 3.9, and is silent with any other, or none. What only some of those have is an error
     if you [named the version](check.md#the-triton-version). It is a hint if that Triton merely lies beside KernelOPT,
     and is passed over under a compile-time `if`, which may be a version guard. Each name is reported once in a kernel.
-    A file that tests for the name with `hasattr`, or names hardware with a fork of Triton (NPU, MLU), is left alone.
+    A file that tests for the name with `hasattr`, or names hardware with a fork of Triton (NPU, MLU), is left alone,
+    and so is a kernel that is defined under an `if`.
 
     The fix respells torch's `dim` and `keepdim`.
     """
     triton = program.triton
     if triton is None or triton.version not in known_versions():
         return
-    for kernel in program.kernels:
+    for kernel in (each for each in program.kernels if not each.definition.is_conditional):
         told = set()
         for use, what, versions, fix in (*_names(kernel, triton), *_keywords(program, kernel, triton)):
             is_guarded = any(each.static is not False for each, _ in use.place.conditions)

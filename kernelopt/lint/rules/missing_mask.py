@@ -3,7 +3,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelopt.lint.analysis.grids import blocks_for, divides_by, fits_exactly, is_data_size, may_be_divisible
+from kernelopt.lint.analysis.grids import blocks_for, divides_by, fits_exactly, is_data_size, may_be_divisible, quotient
 from kernelopt.lint.analysis.indexing import Access, Atom, Bound, moved
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.program import Program
@@ -42,8 +42,8 @@ def check(program: Program) -> Iterator[Problem]:
 
     The evidence is that the kernel masks the same index elsewhere, or has a mask that it never uses, or that a launch
     rounds a tensor's size up to whole blocks. The rule is silent where the index is wrapped or clamped, the launcher
-    tests divisibility, the buffer is allocated in whole blocks, or a branch chooses between a masked and an unmasked
-    access. Accesses that lack the same bound are one finding.
+    tests divisibility, the buffer is allocated in whole blocks, a branch chooses between a masked and an unmasked
+    access, and where `mask=None` is written out. Accesses that lack the same bound are one finding.
 
     The editor offers the mask that the other access has. That is not a safe fix: a load may also need `other`.
     """
@@ -67,7 +67,7 @@ def check(program: Program) -> Iterator[Problem]:
 
 def _unmasked(kernel: Kernel) -> Iterator[tuple[Access, _Witness | Value]]:
     """Each with the evidence that it needs a mask."""
-    doubtful = (each for each in kernel.accesses if not each.is_fully_masked)
+    doubtful = (each for each in kernel.accesses if not (each.is_fully_masked or _declines_a_mask(each)))
     bare = [(each, lane) for each in doubtful for lane in each.lanes if not each.is_masked_along(lane.axis)]
     if not bare:
         return
@@ -84,6 +84,14 @@ def _unmasked(kernel: Kernel) -> Iterator[tuple[Access, _Witness | Value]]:
         evidence = witness or _rounded_up(kernel, access, lane)
         if evidence and not (_is_chosen(kernel, access, masked) or _is_padded(kernel, access, lane)):
             yield access, evidence
+
+
+def _declines_a_mask(access: Access) -> bool:
+    """`mask=None` is written out, as generated code does when it knows the sizes."""
+    call = access.call
+    return access.mask is None and (
+        "mask" in (call.keywords or ()) or len(call.args) > (1 if call.op == "tl.load" else 2)
+    )
 
 
 def _witnesses(kernel: Kernel) -> dict[int, dict[object, _Witness]]:
@@ -106,7 +114,8 @@ def _applies(kernel: Kernel, witness: _Witness, access: Access, lane: Atom) -> b
     limit = [atom.value for term in bound.limit for atom in term]
     if any(each.op not in ("param", "tl.load", "either") for each in limit) or len(bound.limit) != 1:
         return False  # a computed limit selects a part, as a causal mask does, and need not be the end of anything
-    if any(len(term) == 1 and term[0].value.op == "%" for term in bound.index):
+    wrapped = [term for term in bound.index if any(atom.value.op == "%" for atom in term)]
+    if any(len(term) == 1 or (limit and limit[0].static) for term in wrapped):
         return False  # a position within a tile
     guards = [test for test, truth in here.conditions if (test, truth) not in there.conditions and test.op != "is"]
     guards += [test for test, _ in here.assumed if any(each.op == "%" for each in sources(test))]
@@ -151,8 +160,14 @@ def _is_chosen(kernel: Kernel, access: Access, masked: set[tuple[str | None, int
 
 
 def _is_padded(kernel: Kernel, access: Access, lane: Atom) -> bool:
-    """A launch passes a tensor that was, or may have been, made in whole blocks."""
+    """A launch passes a tensor, or a length of its rows, that was or may have been made in whole blocks."""
+    factors = {
+        atom.value.detail for term in access.address if len(term) > 1 for atom in term if atom.value.op == "param"
+    }
     for launch in kernel.launches:
+        pitches = (launch.arguments[name] for name in factors & launch.arguments.keys())
+        if any(each.op == "*" and any(map(quotient, each.args)) for each in pitches):
+            return True
         if tensor := launch.arguments.get(access.pointer.base or ""):
             blocks = {launch.arguments[name].key for name in parameters_in(lane.value) & launch.arguments.keys()}
             if any(each.op in ROUNDERS or (is_new(tensor) and each.key in blocks) for each in sources(tensor)):
@@ -199,7 +214,7 @@ def _fix(program: Program, access: Access, model: Access | None) -> Fix | None:
         return None
     written = [each.value for each in model.call.node.keywords if each.arg == "mask"]
     axes = [[each is None for each in value.shape or ()] for value in (mask, access.pointer)]
-    if not written or axes[0] != axes[1] or "mask" in (access.call.keywords or ()) or call.args[2:]:
+    if not written or axes[0] != axes[1]:
         return None
     if isinstance(written[0], ast.Name) and mask.node.lineno > call.lineno:
         return None

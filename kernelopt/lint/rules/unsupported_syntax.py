@@ -1,9 +1,10 @@
 import ast
 from collections.abc import Iterator
 
-from kernelopt.lint.analysis.device import is_run_time_loop
+from kernelopt.lint.analysis.device import is_run_time, is_run_time_loop
 from kernelopt.lint.analysis.kernels import Kernel
 from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.values import Value
 from kernelopt.lint.rule import Problem, rule
 
 REFUSED: dict[type, str] = {
@@ -53,10 +54,17 @@ def check(program: Program) -> Iterator[Problem]:
     """
     for kernel in program.kernels:
         for each in kernel.all("unsupported"):
-            if what := REFUSED.get(type(each.node)):
+            if (what := REFUSED.get(type(each.node))) and not _refuses_on_purpose(each):
                 yield Problem(each.node, f"Triton cannot compile {what}")
         yield from _loops(kernel)
         yield from _operators(kernel)
+
+
+def _refuses_on_purpose(statement: Value) -> bool:
+    """Under a compile-time condition, a `raise` stops the compilation just when it is meant to."""
+    return isinstance(statement.node, ast.Raise) and not all(
+        is_run_time(each) for each, _ in statement.place.conditions
+    )
 
 
 def _loops(kernel: Kernel) -> Iterator[Problem]:

@@ -85,3 +85,9 @@ def hooked(out, n, BLOCK: tl.constexpr):
 def run(x):
     aliased[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, x, x.numel())
     wiped[lambda meta: (triton.cdiv(x.numel(), meta["TILE"]),)](x, x.numel())  # KO401
+
+
+@autotune(sorted([Config({"BLOCK": 64}, pre_hook=print), Config({"BLOCK": 128}, pre_hook=print)], key=str), key=["n"])
+@triton.jit
+def hooked_out_of_sight(out, n, BLOCK: tl.constexpr):
+    tl.atomic_add(out, 1.0)

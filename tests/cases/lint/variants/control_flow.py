@@ -239,3 +239,34 @@ def a_torch_keyword(x, BLOCK: tl.constexpr):
 def still_there(x, BLOCK: tl.constexpr):
     block = tl.math.exp2(tl.load(x + tl.arange(0, BLOCK), cache_modifier=".ca")).to(tl.float16, bitcast=False)
     tl.store(x, tl.extra.cuda.libdevice.tanh(block.reshape(2, BLOCK // 2).sum(axis=0).max().to(tl.float32)))
+
+
+@triton.jit
+def refuses_a_size(x, BLOCK: tl.constexpr):
+    if BLOCK < 16:
+        raise ValueError("too small")
+    tl.store(x, 0.0)
+
+
+@triton.jit
+def raises_at_run_time(x):
+    if tl.load(x) < 0:
+        raise ValueError  # KO105
+    tl.store(x, 0.0)
+
+
+@triton.jit
+def never_compiled_together(x, n, BLOCK: tl.constexpr):
+    if BLOCK < 16:
+        scale = tl.load(x + tl.program_id(0))
+    for i in range(n):
+        if BLOCK >= 16:
+            scale = tl.load(x + tl.arange(0, BLOCK))
+        tl.store(x + tl.arange(0, BLOCK), scale)
+
+
+if triton.__version__ < "3":
+
+    @triton.jit
+    def for_an_old_triton(x):
+        tl.store(x, tl.math.log1p(tl.load(x)))

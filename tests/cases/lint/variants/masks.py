@@ -193,3 +193,35 @@ def keywords(x, n, low, CAUSAL: tl.constexpr, BLOCK: tl.constexpr):
     flagged = CAUSAL and inside
     if low > 0 and n > 0:
         tl.store(x + offs, 0.0, mask=inside & high)
+
+
+@triton.jit
+def declined(x, out, n, BLOCK: tl.constexpr):
+    offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + offs, tl.load(x + offs, None), offs < n)
+
+
+@triton.jit
+def rounded_pitch(x, sums, n, pitch, BLOCK: tl.constexpr):
+    offs = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(sums + tl.program_id(1) * pitch + offs, tl.load(x + offs, mask=offs < n))
+
+
+def with_a_rounded_pitch(x, sums):
+    rounded_pitch[(triton.cdiv(len(x), 128), 2)](x, sums, len(x), math.ceil(len(x) / 128) * 128, 128)
+
+
+@triton.jit
+def part_of_a_tile(x, out, TILE: tl.constexpr, PARTS: tl.constexpr, PART: tl.constexpr):
+    offs = tl.program_id(0) % PARTS * PART + tl.arange(0, PART)
+    tl.store(out + offs, tl.load(x + offs), mask=offs < TILE)
+
+
+@triton.jit
+def one_group(x, out, heads, GROUP: tl.constexpr):
+    offs = tl.program_id(0) * GROUP + tl.arange(0, GROUP)
+    tl.store(out + offs, tl.load(x + offs), mask=offs < heads)
+
+
+def in_equal_groups(x, out, groups):
+    one_group[(groups,)](x, out, len(x), len(x) // groups)
