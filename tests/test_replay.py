@@ -1,5 +1,6 @@
 """Recorded calls as the workload of real code: autograd, ops, objects, kept binaries and descriptors."""
 
+import codecs
 import contextlib
 import os
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import pytest
 
 import library
+from kernelopt.errors import KernelOptError
 from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs.kinds import TakeProfile
 from kernelopt.jobs.records import Edit
@@ -16,6 +18,7 @@ from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
+from kernelopt.targets.snapshot import write_all
 from support import IMPORTS, SCALE, Bench, changed
 
 KERNEL = SCALE[: SCALE.index("def scale(")]
@@ -243,3 +246,35 @@ def test_recording_and_optimizing_on_a_gpu(project):
     assert [kernel["name"] for kernel in project.json("record")["kernels"]] == ["_backward", "_forward"]
     result = project.json("optimize", "src/fade/kernels.py")
     assert result["outcome"] == "optimized" and "and backward" in result["gates"][2]["detail"]
+
+
+def test_an_edit_of_files_as_people_save_them(project):
+    """The launcher's file has a coding line, tabs, CRLF and no last newline, and lies in a folder with a link to it."""
+    library.write_library(project)
+    ops, kernels = project.root / "src/fade/ops.py", project.root / "src/fade/kernels.py"
+    saved = ("# coding: cp1252\n# Größe\n" + library.OPS.replace("    ", "\t").rstrip()).replace("\n", "\r\n")
+    ops.write_bytes(saved := saved.encode("cp1252"))
+    kernels.write_bytes(codecs.BOM_UTF8 + library.KERNELS.encode())
+    (project.root / "src").rename(project.root / "mes sources é")
+    (project.root / "src").symlink_to("mes sources é")
+    record(project, "--", sys.executable, "-m", "pytest", "-q", "tests")
+    found = project.json("optimize", "src/fade/kernels.py::_forward", "--output", "new.py")
+    edited = saved.replace(b"128),)](x,", b"2048),)](x,").replace(b"n, scale, BLOCK=128", b"n, scale, BLOCK=2048")
+    assert (project.root / "new.ops.py").read_bytes() == edited != saved == ops.read_bytes()
+    assert (project.root / "new.py").read_bytes() == kernels.read_bytes()
+    ops.chmod(0o444)
+    assert "ops.py: it is read-only" in project.refusal("resume", found["run"], "--apply", "--accept-unmeasured")
+    ops.chmod(0o644)
+    assert (
+        "Applied to mes sources é/fade/ops.py"
+        in project.run("resume", found["run"], "--apply", "--accept-unmeasured").stdout
+    )
+    assert ops.read_bytes() == edited
+
+
+def test_several_files_are_written_all_or_none(project):
+    first, second = project.write("a.py", "a"), project.write("b.py", "b")
+    second.chmod(0o444)
+    with pytest.raises(KernelOptError, match="read-only"):
+        write_all({first: b"new", second: b"new"})
+    assert first.read_text() == "a" and len(list(project.root.iterdir())) == 3

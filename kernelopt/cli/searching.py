@@ -9,13 +9,14 @@ from pathlib import Path
 
 from kernelopt.cli import report
 from kernelopt.cli.answer import Answer
+from kernelopt.commands.applying import apply, changed_files
 from kernelopt.commands.optimize import Optimization
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
 from kernelopt.settings import project_root
-from kernelopt.targets.snapshot import write
+from kernelopt.targets.snapshot import write, write_all
 
 UNMEASURED = "Not applied: no GPU has timed this edit. To write it anyway, add --accept-unmeasured."
 
@@ -53,18 +54,29 @@ def _answer(args: argparse.Namespace, done: Optimization, control: Control) -> A
     in_place, applied, notes = output is not None and output.resolve() == done.file, False, list(_next_steps(result))
     try:
         if output and not in_place and result.outcome != "waiting":
-            write(output, done.content)
+            notes += _write_output(output, done)
         if (args.apply or in_place) and result.files:
             applied = result.outcome == "optimized" or args.accept_unmeasured
             if applied:
-                done.apply()
-            notes = [f"Applied to {os.path.relpath(done.file)}." if applied else UNMEASURED]
+                apply(done)
+            notes = [f"Applied to {', '.join(map(os.path.relpath, changed_files(done)))}." if applied else UNMEASURED]
     except KernelOptError as error:
         raise KernelOptError(f"{error}; `kernelopt runs {result.run}` shows the result") from error
     if args.format == "json":
         for note in notes:
             control.progress(note)
     return Answer(encode(result) | {"applied": applied}, [*report.result(result), *notes])
+
+
+def _write_output(output: Path, done: Optimization) -> list[str]:
+    """The target's file, and beside it each other file that the edit changes. Returns a note on each of those."""
+    others = {file: content for file, content in changed_files(done).items() if file != done.file}
+    top = Path(os.path.commonpath([file.parent for file in others])) if others else Path()
+    places = {file: output.with_name(".".join([output.stem, *file.relative_to(top).parts])) for file in others}
+    write_all({output: done.content} | {places[file]: content for file, content in others.items()})
+    return [
+        f"The edit changes {os.path.relpath(file)}, whose new text is in {place}." for file, place in places.items()
+    ]
 
 
 def _next_steps(result: Result) -> Iterator[str]:

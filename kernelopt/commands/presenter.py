@@ -37,7 +37,9 @@ class Presenter:
         request, path = self.request, self.target.subject.path
         files = [target_argument(self._relative(request.file), request.name), self._name(path, rejection.files)]
         workload = self._relative(request.workload) if request.workload else None
-        repeat = repeat_command(files, workload, self.settings, portable=portable)
+        # `verify` takes one candidate file, and without the others it would judge something else.
+        whole = rejection.files.keys() == {path}
+        repeat = repeat_command(files, workload, self.settings, portable=portable) if whole else None
         return replace(rejection, gate=self._gate(rejection.gate, rejection.files), repeat=repeat)
 
     def _gate(self, gate: Gate, turned_away: Files) -> Gate:

@@ -1,5 +1,6 @@
 """The files that a target needs, as they were when the run began."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -51,19 +52,26 @@ def display_name(path: str) -> str:
 
 
 def write(file: Path, content: bytes) -> None:
-    """Replaces the file in one step, keeping its mode and any symbolic link to it."""
-    file = file.resolve()
+    write_all({file: content})
+
+
+def write_all(contents: Mapping[Path, bytes]) -> None:
+    """Replaces each file in one step, keeping its mode and any symbolic link to it; and none until all are ready."""
+    drafts = {}
     try:
-        if not file.is_file():
-            file.write_bytes(content)
-            return
-        if not os.access(file, os.W_OK) or not file.stat().st_mode & 0o222:
-            raise KernelOptError(f"cannot write {file}: it is read-only")
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".kernelopt-") as folder:
-            draft = Path(folder, file.name)
-            draft.write_bytes(content)
-            shutil.copymode(file, draft)
-            draft.replace(file)
+        with contextlib.ExitStack() as folders:
+            for file, content in ((file.resolve(), content) for file, content in contents.items()):
+                if not file.is_file():
+                    file.write_bytes(content)
+                    continue
+                if not os.access(file, os.W_OK) or not file.stat().st_mode & 0o222:
+                    raise KernelOptError(f"cannot write {file}: it is read-only")
+                folder = folders.enter_context(tempfile.TemporaryDirectory(dir=file.parent, prefix=".kernelopt-"))
+                drafts[file] = Path(folder, file.name)
+                drafts[file].write_bytes(content)
+                shutil.copymode(file, drafts[file])
+            for file, draft in drafts.items():
+                draft.replace(file)
     except OSError as error:
         raise KernelOptError(f"cannot write {file}: {error.strerror}") from error
 
