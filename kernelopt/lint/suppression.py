@@ -45,9 +45,14 @@ def unsuppressed(module: Module, findings: Sequence[Finding]) -> list[Finding]:
     return [finding for finding in findings if not is_silenced(finding)]
 
 
-def suppressing(module: Module, finding: Finding) -> Fix:
-    layout, title = _layout(module), f"Ignore {finding.code} on this line"
-    line = layout.home(finding.span.line)
+def suppressions(module: Module, findings: Sequence[Finding]) -> list[Fix]:
+    """For each finding, the edit that silences it."""
+    layout = _layout(module)
+    return [_suppression(module, layout, each) for each in findings]
+
+
+def _suppression(module: Module, layout: _Layout, finding: Finding) -> Fix:
+    title, line = f"Ignore {finding.code} on this line", layout.home(finding.span.line)
     comment = layout.comments.get(line)
     if comment and (found := OURS.search(comment.string)) and found["rules"] and not found["file"]:
         place = module.offset(line) + comment.start[1] + found.end("rules")

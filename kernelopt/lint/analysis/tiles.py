@@ -41,7 +41,8 @@ def tiles_in(bounds: Sequence[Bound], accesses: Sequence[Access], algebra: Algeb
 
 def _masked_tiles(bounds: Sequence[Bound]) -> Iterator[Tile]:
     for bound in (each for each in bounds if len(each.index) > 1 and () not in each.index):
-        moving = [atom for term in bound.index for atom in term if not (atom.is_lane or atom.value.static)]
+        atoms = (atom for term in bound.index for atom in term if len(term) == 1 or atom.value.op != "param")
+        moving = [atom for atom in atoms if not (atom.is_lane or atom.value.static)]
         if len(moving) != 1:
             continue
         block = moving[0].value
