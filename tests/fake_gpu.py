@@ -1,9 +1,15 @@
 """A made-up GPU whose times follow from the candidate's text."""
 
+import builtins
 import dataclasses
+import inspect
+import math
 import re
+import sys
+import types
 
 from kernelopt.jobs import kinds, records
+from kernelopt.jobs.pins import in_call
 from sites import launch_record
 
 
@@ -68,3 +74,68 @@ class FakeGpu:
                 self.on_trial(len(self.screened))
                 self.screened.append(self.text(edit))
             yield records.Trial(index, "timed", time_ms=self.cost(self.text(edit)))
+
+
+@dataclasses.dataclass
+class _Config:
+    kwargs: dict
+    num_warps: int = 4
+    num_stages: int = 3
+
+    @property
+    def settings(self):
+        return self.kwargs | {"num_warps": self.num_warps, "num_stages": self.num_stages}
+
+
+class _Tensor:
+    def __init__(self, *shape):
+        self.shape = shape
+
+    def numel(self):
+        return math.prod(self.shape)
+
+    def contiguous(self):
+        return self
+
+    def stride(self, axis):
+        return math.prod(self.shape[axis + 1 :])
+
+
+class _Kernel:
+    """Notes its launches, and runs the pinned config or else its first."""
+
+    def __init__(self, function, path, launches, pins):
+        self.function, self.path, self.launches, self.pins, self.configs = function, path, launches, pins, []
+
+    def __getitem__(self, grid):
+        def launch(*args, **kwargs):
+            name, listed = self.function.__name__, [config.settings for config in self.configs]
+            config = self.pins.get(name, listed[0]) if listed else None
+            assert config is None or config in listed
+            given = dict(zip(inspect.signature(self.function).parameters, args, strict=False)) | kwargs | (config or {})
+            scalars = {key: value for key, value in given.items() if not isinstance(value, _Tensor)}
+            line, sizes = sys._getframe(1).f_lineno, grid(given) if callable(grid) else grid
+            self.launches.append(launch_record(name, line, self.path, sizes, config, **scalars))
+
+        return launch
+
+
+def traced(target, edit):
+    """Each call's launches, from running a small file's launchers with stand-ins for torch and Triton."""
+    path, launches, pins = target.subject.path, [], {}
+    triton = types.SimpleNamespace(
+        jit=lambda function: _Kernel(function, path, launches, pins),
+        autotune=lambda configs, key: lambda kernel: kernel.configs.extend(configs) or kernel,
+        Config=_Config,
+        cdiv=lambda count, size: -(-count // size),
+        next_power_of_2=lambda count: 1 << (count - 1).bit_length(),
+        language=types.SimpleNamespace(constexpr=None),
+    )
+    modules = {"triton": triton, "torch": types.SimpleNamespace(randn=_Tensor, empty_like=lambda x: x, Tensor=_Tensor)}
+    names = {"__builtins__": vars(builtins) | {"__import__": lambda name, *_: modules[name.partition(".")[0]]}}
+    exec(target.project(edit.files).module(path).text, names)
+    for number, arguments in enumerate(names["get_workloads"]()):
+        launches.clear()
+        pins.update(in_call(edit.pins, number))
+        names[target.subject.entry](*arguments)
+        yield tuple(launches)

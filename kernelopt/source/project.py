@@ -73,7 +73,7 @@ class Project:
         """All that an expression of this file can stand for."""
         match node if depth else None:
             case ast.Name(id=name):
-                for function in _functions_around(self.module(path), node):
+                for function in functions_around(self.module(path), node):
                     if found := _bindings(function).get(name):
                         return {each for one in found for each in self._bound(path, one, UNKNOWN, depth - 1)}
                 return self.member(path, name, depth - 1) or {UNKNOWN}
@@ -148,7 +148,7 @@ def _parsed(content: bytes, name: str) -> Module:
     return Module(decode_source(content, name), name)
 
 
-def _functions_around(module: Module, node: ast.expr) -> list[ast.FunctionDef]:
+def functions_around(module: Module, node: ast.expr) -> list[ast.FunctionDef]:
     """The innermost first. A decorator lies outside its function."""
     place = (node.lineno, node.col_offset)
     tops = (top for top in module.tree.body if top.lineno <= node.lineno <= (top.end_lineno or 0))

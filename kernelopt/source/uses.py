@@ -91,5 +91,5 @@ def places_of(project: Project, launch: Launch) -> list[Place]:
         for index, each in enumerate(calls)
         if each.call.lineno <= launch.line <= (each.call.end_lineno or 0)
     ]
-    # A project's own autotuner stands between the launcher and Triton, and may be taken for the caller.
+    # A list of configs can be edited without knowing which of the launches was made.
     return [place for place in here if place in known] or here or (known if launch.config is not None else [])

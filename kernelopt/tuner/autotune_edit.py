@@ -1,10 +1,10 @@
-"""Adds a config to a kernel's @triton.autotune list. The old ones stay, for the shapes that were not timed."""
+"""Adds configs to a kernel's @triton.autotune list. The old ones stay, for the shapes that were not timed."""
 
 import ast
 import enum
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kernelopt.jobs.pins import Scalar
 from kernelopt.source.module import Splice
@@ -50,21 +50,26 @@ def _only_config(site: Site, configs: ast.expr) -> ast.Call | None:
     return None
 
 
-def add_config(site: Site, config: Mapping[str, Scalar], where: Placement | None) -> list[Splice]:
+def add_configs(site: Site, new: Sequence[Mapping[str, Scalar]], where: Placement | None) -> list[Splice]:
     module, configs = site.module, open_list(site)
     assert configs is not None
     only = _only_config(site, configs)
-    values = ", ".join(f"{json.dumps(name)}: {value!r}" for name, value in config.items() if name not in OPTIONS)
-    options = [*(f"{name}={config[name]}" for name in OPTIONS), *(_other_options(site, only) if only else [])]
-    text = f"{module.spelling('triton.Config')}({{{values}}}, {', '.join(options)})"
+    items = list(dict.fromkeys(_written(site, config, only) for config in new))
     if only and where is Placement.IN_PLACE_OF_THE_ONLY:
-        return [module.replace(only, text)]
+        (item,) = items
+        return [module.replace(only, item)]
     start, stop = module.start(configs), module.stop(configs)
     if isinstance(configs, ast.List) and configs.elts:
-        return [module.append_item(configs.elts[-1], stop - 1, [text])]
+        return [module.append_item(configs.elts[-1], stop - 1, items)]
     if isinstance(configs, ast.ListComp):
-        return [Splice(stop, stop, f" + [{text}]")]
-    return [Splice(start, start, "[*"), Splice(stop, stop, f", {text}]")]
+        return [Splice(stop, stop, f" + [{', '.join(items)}]")]
+    return [Splice(start, start, "[*"), Splice(stop, stop, f", {', '.join(items)}]")]
+
+
+def _written(site: Site, config: Mapping[str, Scalar], only: ast.Call | None) -> str:
+    values = ", ".join(f"{json.dumps(name)}: {value!r}" for name, value in config.items() if name not in OPTIONS)
+    options = [*(f"{name}={config[name]}" for name in OPTIONS), *(_other_options(site, only) if only else [])]
+    return f"{site.module.spelling('triton.Config')}({{{values}}}, {', '.join(options)})"
 
 
 def _other_options(site: Site, call: ast.Call) -> list[str]:

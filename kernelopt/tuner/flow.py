@@ -1,6 +1,7 @@
 """Which of a function's values depend on which. It ignores the order of statements, so it errs toward "depends"."""
 
 import ast
+import functools
 from collections.abc import Callable, Iterator
 
 from kernelopt.source.kernels import call_argument, language_call
@@ -9,6 +10,7 @@ from kernelopt.source.module import Module, stored_names, walk
 MASK_POSITION = {"load": 1, "store": 2}
 INDEX_TYPES = ("triton.language.int32", "triton.language.int64")
 NodeTest = Callable[[ast.AST], bool]
+Binding = tuple[list[str], ast.expr | ast.FunctionDef]
 
 
 class Influence:
@@ -26,7 +28,8 @@ class Influence:
         pending = [binding for binding in bindings(scope) if binding[1] not in ranges]
         while reached := [binding for binding in pending if self.reaches(binding[1])]:
             self.names.update(name for names, _ in reached for name in names)
-            pending = [binding for binding in pending if binding not in reached]
+            done = {value for _, value in reached}
+            pending = [binding for binding in pending if binding[1] not in done]
 
     def reaches(self, top: ast.AST | None) -> bool:
         pending = [top] if top else []
@@ -36,12 +39,23 @@ class Influence:
             if not self._stops(node):
                 if isinstance(node, ast.Name) and node.id in self.names:
                     return True
-                pending += ast.iter_child_nodes(node)
+                pending += _children(node)
         return False
 
 
-def bindings(scope: ast.AST) -> Iterator[tuple[list[str], ast.expr | ast.FunctionDef]]:
+@functools.lru_cache(maxsize=1 << 16)
+def _children(node: ast.AST) -> tuple[ast.AST, ...]:
+    """Without contexts and operators, on which nothing depends."""
+    return tuple(each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr_context | ast.operator))
+
+
+@functools.lru_cache(maxsize=256)
+def bindings(scope: ast.AST) -> tuple[Binding, ...]:
     """Each assignment, loop and inner function, as the names that it binds and what they come from."""
+    return tuple(_bindings(scope))
+
+
+def _bindings(scope: ast.AST) -> Iterator[Binding]:
     for node in ast.walk(scope):
         if isinstance(node, ast.Assign):
             for target in node.targets:
@@ -61,6 +75,7 @@ def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]
     return [(target, value)]
 
 
+@functools.lru_cache(maxsize=4096)
 def only_definition(scope: ast.AST, name: str) -> ast.expr | None:
     """The expression that a name stands for, if one plain assignment is all that binds it."""
     parameters = {arg.arg for arg in walk(scope.args, ast.arg)} if isinstance(scope, ast.FunctionDef) else set()

@@ -11,13 +11,13 @@ from kernelopt.tuner.site import Site
 class GridEdit:
     """`needs` are the variables that the new text reads, and `changing` the nodes that get new text."""
 
-    def __init__(self, site: Site, changing: Collection[ast.expr], needs: set[str]) -> None:
+    def __init__(self, site: Site, changing: Collection[ast.expr], needs: set[str], as_copy: bool) -> None:
         self._site, self._grid = site, site.resolved(site.launch.grid)
         self._variables = _leading_to(intermediates(site, self._grid), changing)
         written = site.launch.grid
         definitions = [*self._variables.values(), *([self._grid] if self._grid is not written else [])]
         shared = self._grid is not written and isinstance(written, ast.Name) and not is_read_once(site, written)
-        self._in_place = not shared and all(_can_read(site, definition, needs) for definition in definitions)
+        self._in_place = not (shared or as_copy) and all(_can_read(site, each, needs) for each in definitions)
         places = [written, *definitions] if self._in_place else [written]
         self.first_statement = site.statement_of(min(places, key=site.caller.start))
 

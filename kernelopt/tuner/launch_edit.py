@@ -42,11 +42,13 @@ def cdiv(site: Site, count: str, size: str) -> str:
     return f"{function}({count}, {size})" if function else f"-(-({count}) // ({size}))"
 
 
-def edit_launch(site: Site, change: LaunchChange, tiles: Sequence[Tile]) -> list[Splice]:
+def edit_launch(site: Site, change: LaunchChange, tiles: Sequence[Tile], alone: bool = False) -> list[Splice]:
+    """With `alone`, nothing outside the launch's own statement changes."""
     module, launch = site.caller, site.launch
     by_name = {tile.name: tile for tile in tiles if tile.name in change.values}
     uses = {use: name for name, tile in by_name.items() for use in tile.grid_uses}
-    grid = GridEdit(site, [use.node for use in uses], _grid_needs(site, change)) if uses or change.regrid else None
+    nodes = [use.node for use in uses]
+    grid = GridEdit(site, nodes, _grid_needs(site, change), alone) if uses or change.regrid else None
     splices, condition = _name_condition(site, change, grid)
 
     texts: dict[str, str] = {}
@@ -56,7 +58,7 @@ def edit_launch(site: Site, change: LaunchChange, tiles: Sequence[Tile]) -> list
         old = module.source(argument) if argument else str(change.fallbacks.get(name, site.number(name)))
         old = module.operand(argument) if isinstance(argument, ast.IfExp) or (argument and "\n" in old) else old
         texts[name] = f"{value} if {condition} else {old}" if condition else str(value)
-        free = not condition and name not in site.extents
+        free = not (condition or alone) and name not in site.extents
         literal = by_name[name].variable if name in by_name else own_literal(site, name) if free else None
         if literal:
             splices.append(module.replace(literal, str(value)))

@@ -84,6 +84,23 @@ def is_required(site: Site, tensor: str) -> bool:
     return False
 
 
+def is_always_a_number(site: Site, parameter: str) -> bool:
+    """Whether the kernel computes with it whatever its flags, so that no launch can pass None for it."""
+    for node in _always_compiled(site, site.kernel.body):
+        match node:
+            case ast.BinOp(left=one, right=other) | ast.Compare(
+                one, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [other]
+            ):
+                operands = [one, other]
+            case ast.Call(function, operands) if ast.unparse(function).endswith(("range", "cdiv")):
+                pass
+            case _:
+                continue
+        if any(is_name(operand, parameter) for operand in operands):
+            return True
+    return False
+
+
 def _always_compiled(site: Site, body: list[ast.stmt]) -> Iterator[ast.AST]:
     """Triton leaves out a branch whose test it knows, and what follows a `return` there."""
     dynamic = Influence(site.kernel.node, lambda node: language_call(site.module, node) in ("program_id", "load"))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from kernelopt.jobs.records import Launch
 from kernelopt.source.kernels import call_argument, indexed_calls, language_calls
 from kernelopt.source.module import Located, Splice, names_in, stored_names, walk
-from kernelopt.source.project import Project, Symbol
+from kernelopt.source.project import Project, Symbol, functions_around
 from kernelopt.source.uses import Place, launches_of
 from kernelopt.tuner.flow import is_name, lane_extent, only_definition
 from kernelopt.tuner.helpers import Function, definitions, helpers_of
@@ -16,6 +16,11 @@ from kernelopt.tuner.helpers import Function, definitions, helpers_of
 def _is_container(node: ast.expr) -> bool:
     built = isinstance(node, ast.Call) and is_name(node.func, "dict")
     return built or isinstance(node, ast.Dict | ast.List | ast.DictComp | ast.ListComp)
+
+
+@functools.lru_cache(maxsize=64)
+def _statements_of(scope: ast.AST) -> dict[ast.AST, ast.stmt]:
+    return {node: statement for statement in walk(scope, ast.stmt) for node in ast.walk(statement)}
 
 
 class Site:
@@ -104,8 +109,7 @@ class Site:
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
         """The innermost statement of the launcher around a node."""
-        around = [each for each in walk(self.launch.launcher or self.caller.tree, ast.stmt) if node in ast.walk(each)]
-        return around[-1]
+        return _statements_of(self.launch.launcher or self.caller.tree)[node]
 
     def is_fixed(self, node: ast.expr, visiting: frozenset[str] = frozenset()) -> bool:
         """Whether an argument has the same value in every call."""
@@ -123,7 +127,7 @@ class Site:
     @functools.cached_property
     def _locals(self) -> set[str]:
         """Of the launcher, and of the functions around it."""
-        around = [each for each in walk(self.caller.tree, ast.FunctionDef) if self.launch.call in ast.walk(each)]
+        around = functions_around(self.caller, self.launch.call)
         return {name for each in around for name in (*stored_names(each), *(arg.arg for arg in walk(each, ast.arg)))}
 
     def is_unchanged_since(self, node: ast.expr, names: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """What else in the launcher depends on an argument, which decides where a new value may be written."""
 
 import ast
+import functools
 from collections.abc import Iterator
 
 from kernelopt.source.kernels import indexed_calls
@@ -76,6 +77,7 @@ def _stands_for(site: Site, name: str, node: ast.AST) -> bool:
     return any(type(node) is type(each) and same(node, each) for each in spellings)
 
 
+@functools.lru_cache(maxsize=64)
 def _dependents(site: Site, name: str) -> tuple[Influence, Influence]:
     """All that depends on the parameter's value, and the part of it that comes of dividing by that value."""
     scope = site.launch.launcher or site.launch.call
