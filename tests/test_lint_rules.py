@@ -50,17 +50,18 @@ def test_each_case_gets_its_one_finding_or_none(name):
 @pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.stem)
 def test_variants_get_the_findings_that_they_name_and_no_others(path):
     text = path.read_text()
-    assert found(text) == marked(text)
+    assert sorted(found(text)) == marked(text)
     respelt = text.replace("import triton.language as tl", "from triton import language as lang").replace(
         "tl.", "lang."
     )
-    assert found(respelt) == marked(text)
+    assert sorted(found(respelt)) == marked(text)
 
 
 @pytest.mark.parametrize("rule", [each for each in RULES if each.wrong], ids=lambda rule: rule.name)
 def test_a_rule_finds_its_wrong_example_and_passes_its_right_one(rule):
-    assert {code for _, code in found(PRELUDE + rule.wrong)} == {rule.code}
-    assert found(PRELUDE + rule.right) == []
+    options = Options(triton=Triton("3.6", stated=True))
+    assert {code for _, code in found(PRELUDE + rule.wrong, options)} == {rule.code}
+    assert found(PRELUDE + rule.right, options) == []
 
 
 def test_the_rules_page_is_up_to_date():

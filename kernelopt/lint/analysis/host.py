@@ -159,7 +159,7 @@ class Host(Statements):
         for each in node.body:
             if isinstance(each, ast.FunctionDef):
                 self._define(each, is_method=True)
-        self.set(node.name, self.fresh("unknown", (), node), node)
+        self.set(node.name, self.fresh("unknown" if node.bases or node.decorator_list else "class", (), node), node)
 
     def _Try(self, node: ast.Try) -> bool:
         test = self.fresh("try", (self.fresh("unknown", (), node),), node)

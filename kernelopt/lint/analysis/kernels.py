@@ -4,13 +4,14 @@ import ast
 import functools
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kernelopt.lint.analysis.host import Definition, decorator_name
 from kernelopt.lint.analysis.indexing import Access, Algebra, Bound, Polynomial, accesses_in
 from kernelopt.lint.analysis.signatures import Binding, parameters_of
+from kernelopt.lint.analysis.statements import nested, targets_of
 from kernelopt.lint.analysis.tensors import Facts
 from kernelopt.lint.analysis.tiles import Tile, tiles_in
 from kernelopt.lint.analysis.values import Number, Place, Value, alternatives, number, sources
@@ -160,6 +161,16 @@ class Kernel:
     def bounds(self) -> list[Bound]:
         """Those of its masks, each once."""
         return list({each.comparison: each for access in self.accesses for each in access.bounds}.values())
+
+    @functools.cached_property
+    def examples(self) -> list[Launch]:
+        """Its launches once more, with sizes that they surely get at times, but not always."""
+        return [replace(each, facts=facts) for each in self.launches for facts in each.examples]
+
+    @functools.cached_property
+    def assignments(self) -> Counter[str]:
+        targets = (each for statement in nested(self.node.body) for each in targets_of(statement))
+        return Counter(each.id for each in targets if isinstance(each, ast.Name))
 
     def all(self, *ops: str) -> Iterator[Value]:
         return (value for op in ops for value in self.made.get(op, ()))

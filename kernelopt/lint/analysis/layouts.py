@@ -40,6 +40,8 @@ def _view(value: Value) -> View | None:
         return View(value, "a transposed", True, -1 in axes)
     if name == "permute" and axes and None not in axes and axes != list(range(len(axes))):
         return View(value, "a permuted", True, axes[-1] not in (-1, len(axes) - 1))
+    if name == "diagonal" or (name in ("narrow", "select") and len(axes) > 1 and axes[0]):
+        return View(value, "a sliced", False, False)
     if name in ("expand", "expand_as", "broadcast_to"):
         return View(value, EXPANDED, False, False)
     return _sliced(value, given) if value.op == "index" else None

@@ -67,6 +67,9 @@ class Paddings:
                 if is_refill and inner and fill is not None
                 else None
             )
+        if op == "either":
+            yes, no = (self.of(each, axis, fuel) for each in args[1:])
+            return yes if yes and yes == no else None
         if op == "after":
             return self._accumulated(value, axis, fuel)
         if (op in ("+", "-", "*", "/") or op in _EXTREMES) and len(args) == 2:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelopt.lint.analysis.device import Device
-from kernelopt.lint.analysis.examples import WORKLOAD, example_calls, with_arguments
+from kernelopt.lint.analysis.examples import WORKLOAD, at_their_least, example_calls, with_arguments
 from kernelopt.lint.analysis.expressions import Keys
 from kernelopt.lint.analysis.helion import HelionKernel, helion_kernel
 from kernelopt.lint.analysis.host import Definition, Host
@@ -18,6 +18,9 @@ from kernelopt.lint.analysis.tensors import facts_from
 from kernelopt.lint.analysis.values import Value
 from kernelopt.lint.installed import Triton
 from kernelopt.source.module import Located, Module
+
+MAX_LAUNCHES = 64  # of one kernel, since some rules look at each access under each launch
+_ALLOCATION = re.compile(r"\.(?:empty|zeros|ones|randn?|full)\(")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def _program(
             launches[launch.call.args[0].detail].append(launch)
     jitted = [each for each in definitions if each.decorator("triton.jit")]
     called = {word for each in jitted for word in _called(_body(module, each))}
-    kernels = [_kernel(module, keys, each, launches[each], each.node.name in called) for each in jitted]
+    kernels = [_kernel(module, keys, each, launches[each][:MAX_LAUNCHES], each.node.name in called) for each in jitted]
     helion = [helion_kernel(each, _body(module, each)) for each in definitions if each.decorator("helion.kernel")]
     imports = [(name, each) for name, each in hosts[0].variables.items() if each.op == "global"]
     imports.sort(key=lambda pair: -len(pair[1].detail))
@@ -85,6 +88,7 @@ def _launches(host: Host, examples: Mapping[Host, Sequence[Mapping[str, Value]]]
             defaults = {} if binding.is_open else {name: host.value(each) for name, each in literals.items()}
             facts = facts_from(call.place.conditions)
             given = [with_arguments(facts, host.made["param"], each) for each in examples.get(host, ())]
+            given += at_their_least(facts, call.place.conditions)
             yield Launch(call, host.grid_of(grid), binding, defaults, facts, host.made, given)
 
 
@@ -99,25 +103,31 @@ def _called(text: str) -> list[str]:
     return [piece.rpartition(" ")[2] for piece in text.split("(")]
 
 
+def _calls_any(body: str, kernels: set[str], launchers: set[str]) -> bool:
+    """A kernel without a grid, or a launcher on tensors whose sizes it may state."""
+    called = _called(body)
+    return not kernels.isdisjoint(called) or (not launchers.isdisjoint(called) and bool(_ALLOCATION.search(body)))
+
+
 def _hosts(module: Module, keys: Keys) -> tuple[list[Host], list[Definition]]:
+    """Follows only the functions whose text shows that they may launch, define or call a kernel."""
     top = Host(keys, ChainMap())
     top.run(module.tree.body)
     for name in re.findall(r"\w+", " ".join(re.findall(r"global (.*)", module.text))):
         if name in top.variables and top.variables[name].op == "const":  # a function may set it to something else
             top.variables[name] = top.fresh("unknown", (), top.variables[name].node)
-    hosts, definitions, names = [top], list[Definition](), set[str]()
+    hosts, definitions, names, launchers = [top], list[Definition](), set[str](), set[str]()
     for host in hosts:
         defined: list[Definition] = [each.detail for each in host.made["function"]]
         definitions += defined
         names.update(each.node.name for each in defined if each.decorator("triton.jit"))
         for each in (each for each in defined if not (each.decorator("triton.jit") or each.decorator("helion.kernel"))):
             body = _body(module, each)
-            # It may launch a kernel, define one, call one without a grid, or call a launcher on tensors that it makes.
-            if "](" in body or "@" in body or each.node.name == WORKLOAD or not names.isdisjoint(_called(body)):
+            if "](" in body or "@" in body or each.node.name == WORKLOAD or _calls_any(body, names, launchers):
                 hosts.append(Host(keys, each.scope, each))
                 hosts[-1].run_function(each.node)
                 if hosts[-1].made["launch"] and not each.is_method:
-                    names.add(each.node.name)
+                    launchers.add(each.node.name)
     return hosts, definitions
 
 

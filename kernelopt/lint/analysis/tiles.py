@@ -55,7 +55,8 @@ def _masked_tiles(bounds: Sequence[Bound]) -> Iterator[Tile]:
 
 def _unmasked_tiles(accesses: Sequence[Access], algebra: Algebra) -> Iterator[Tile]:
     for access in accesses:
-        if access.call.place.loops or (access.is_fully_masked and all(len(each.index) > 1 for each in access.bounds)):
+        is_bounded = access.is_fully_masked and all(len(each.index) > 1 for each in access.bounds)
+        if access.call.place.loops or is_bounded or not access.pointer.is_block:
             continue
         programs = {atom: program_axis(atom.value) for term in access.address for atom in term}
         for atom, axis in programs.items():

@@ -6,7 +6,8 @@ from kernelopt.lint.analysis.values import COMPARISONS, Value
 
 HALVES = ("float16", "bfloat16")
 WIDE = "float32 or float64"
-FLOATS = (*HALVES, "float32", "float64", WIDE)
+FLOAT = "floating-point"  # of any width
+FLOATS = (*HALVES, "float32", "float64", WIDE, FLOAT)
 INTEGERS = ("int32", "int64")
 REDUCTIONS = ("tl.sum", "tl.max", "tl.min", "tl.argmax", "tl.argmin")
 ATOMICS = tuple(f"tl.atomic_{name}" for name in ("add", "max", "min", "and", "or", "xor", "xchg"))
@@ -57,17 +58,19 @@ def promoted(a: Value, b: Value) -> str | None:
     if a.static and not b.static:
         a, b = b, a
     x, y = a.dtype, b.dtype
-    if x is None and (y is None or b.static):
+    if x is None and y is None:
         return None
     if b.static and not a.static:
-        return x if x in FLOATS or (x and y == "int32") else "float32" if x in INTEGERS and y == "float32" else None
+        if x in FLOATS or y != "float32":
+            return x if x in FLOATS or y == "int32" else None
+        return "float32" if x in INTEGERS else FLOAT
     if x == y:
-        return x if x != "bfloat16" else None  # some operations widen it
-    if x is None or y is None:
-        return WIDE if (x or y) in ("float32", "float64", WIDE) else None
-    return next((each for each in ("float64", WIDE, "float32") if each in (x, y)), None) or (
-        "int64" if x in INTEGERS and y in INTEGERS else None
-    )
+        return x if x != "bfloat16" else FLOAT  # some operations widen it
+    if "float64" in (x, y):
+        return "float64"
+    if WIDE in (x, y) or "float32" in (x, y):
+        return WIDE if {x, y} & {None, FLOAT, WIDE} else "float32"
+    return FLOAT if x in FLOATS or y in FLOATS else "int64" if x in INTEGERS and y in INTEGERS else None
 
 
 def type_operation(value: Value) -> None:
@@ -94,9 +97,9 @@ def type_operation(value: Value) -> None:
             value.is_block = a.is_block and b.is_block
     elif op in _KEEP_TYPE:
         value.dtype = a.dtype
-    elif (dtype := promoted(a, b)) and op == "/":
-        value.dtype = dtype if dtype in ("float32", "float64", WIDE) else None
-    elif dtype not in HALVES:
+    elif op == "/":
+        value.dtype = dtype if (dtype := promoted(a, b)) in ("float32", "float64", WIDE) else FLOAT
+    elif (dtype := promoted(a, b)) not in HALVES:
         value.dtype = dtype
 
 
@@ -179,7 +182,7 @@ def _type_reduction(value: Value, block: Value) -> None:
         shape = tuple(each for position, each in enumerate(shape) if position != axis.detail % len(shape))
     else:
         shape = None
-    keeps = block.dtype in ("float32", "float64", WIDE, *INTEGERS) or (
+    keeps = block.dtype in ("float32", "float64", WIDE, FLOAT, *INTEGERS) or (
         value.op == "tl.sum" and block.dtype == "float16"
     )
     _tensor(value, shape, "int32" if "arg" in value.op else block.dtype if keeps else None)
@@ -200,4 +203,6 @@ def surely_differ(a: Value, b: Value) -> bool:
     if (a.shape == () and b.is_block) or (b.shape == () and a.is_block):
         return True
     kinds = {a.dtype, b.dtype}
+    if FLOAT in kinds:
+        return not kinds.isdisjoint(INTEGERS)
     return len(kinds) == 2 and None not in kinds and kinds not in ({WIDE, "float32"}, {WIDE, "float64"})

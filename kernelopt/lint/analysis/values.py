@@ -57,14 +57,18 @@ class Value:
 
     def argument(self, position: int | None, name: str) -> "Value | None":
         """Of a call. An explicit None counts as absent."""
-        given = self.args[position] if position is not None and position < len(self.args) else None
-        given = given or (self.keywords.get(name) if self.keywords else None)
-        return None if given is None or (given.op == "const" and given.detail is None) else given
+        if position is not None and position < len(self.args):
+            given = self.args[position]
+        elif self.keywords and name in self.keywords:
+            given = self.keywords[name]
+        else:
+            return None
+        return None if given.detail is None and given.op == "const" else given
 
     @property
     def is_open(self) -> bool:
         """Whether a call or display has `*` or `**` items that the text does not show."""
-        return any(each.op == "starred" for each in self.args) or "**" in (self.keywords or ())
+        return "starred" in [each.op for each in self.args] or "**" in (self.keywords or ())
 
 
 def _power(a: Number, b: Number) -> Any:

@@ -66,7 +66,7 @@ def _starts_as_zeros(kernel: Kernel, name: str) -> bool:
 
 def _runs_trials(kernel: Kernel, autotune: Value) -> bool:
     configs, listed = kernel.tuning.configs, autotune.argument(0, "configs")
-    is_single = listed and listed.op == "tuple" and len(listed.args) < 2 and not listed.is_open
+    is_single = not listed or (listed.op == "tuple" and len(listed.args) < 2 and not listed.is_open)
     has_hook = any(each.argument(None, "pre_hook") for each in (autotune, *configs)) or autotune.is_open
     return not (is_single or has_hook)
 

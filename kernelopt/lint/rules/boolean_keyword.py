@@ -24,9 +24,15 @@ def check(program: Program) -> Iterator[Problem]:
 
     The compiler has deprecated the keywords for blocks, and Triton's interpreter does not apply them elementwise, so a
     test there checks another mask than the GPU uses. Triton 3.6 cannot compile `a <= x < b` at all.
+    `not` on a block is not deprecated, but fails in the interpreter too, and gets a hint.
 
     The fix writes `&` or `|`, with the brackets that they need. It is safe where every operand is a comparison.
     """
+    for _, negation in program.each("not"):
+        if negation.is_block and isinstance(negation.node, ast.UnaryOp):
+            yield Problem(
+                negation.node, "`not` on a block is not elementwise in the interpreter; use ~", severity="hint"
+            )
     joins: dict[ast.AST, list[Value]] = {}
     for _, value in program.each(*SIGNS):
         joins.setdefault(value.node, []).append(value)

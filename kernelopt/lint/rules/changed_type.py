@@ -24,6 +24,7 @@ def check(program: Program) -> Iterator[Problem]:
 
     Give it its final type from the start. `0` is an int32 scalar, and `0.0` a float32 one. A loop over
     `tl.static_range` is unrolled, so there the type may change.
+    Where only a float `other` shows that floats are added to an integer, the finding is a warning.
     """
     for _, after in program.each("after"):
         initial, final, head = after.args
@@ -35,6 +36,9 @@ def check(program: Program) -> Iterator[Problem]:
             if _clash(initial, changed, after.place):
                 message = f"{after.detail} enters the loop as {describe(initial)} and becomes {describe(changed)}"
                 yield Problem(after.node, f"{message}; it must keep its type", ((initial.node, "it starts here"),))
+        if initial.op == "tensor" and initial.dtype == "int32" and final.dtype is None and _adds_floats(final):
+            message = f"{after.detail} starts as an int32, and cannot take a sum of floats; start it at 0.0"
+            yield Problem(after.node, message, ((initial.node, "it starts here"),), severity="warning")
     for _, joined in program.each("either"):
         condition, yes, no = joined.args
         if is_run_time(condition) and None not in (yes.static, no.static) and _clash(yes, no, joined.place):
@@ -49,6 +53,15 @@ def _clash(a: Value, b: Value, place: Place) -> bool:
         for value in (a, b)
     ]
     return surely_differ(a, b) and not all(flagged)
+
+
+def _adds_floats(value: Value, fuel: int = 4) -> bool:
+    """The dtype is unknown, but a load's `other` is written as a float."""
+    if value.op == "tl.load":
+        return bool((other := value.argument(2, "other")) and isinstance(other.detail, float))
+    return (
+        value.op in ("+", "-", "*", "tl.sum") and fuel > 0 and any(_adds_floats(each, fuel - 1) for each in value.args)
+    )
 
 
 def _outcomes(final: Value) -> list[Value]:

@@ -11,7 +11,8 @@ from kernelopt.lint.analysis.values import Value, number
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 
-NEUTRAL = {"sum": "0.0", "max": 'float("-inf")', "min": 'float("inf")'}
+NEUTRAL = {"sum": "0.0", "product": "1.0", "max": 'float("-inf")', "min": 'float("inf")'}
+COMBINING: dict[type, str] = {ast.Add: "sum", ast.Mult: "product"}
 WRONG = """
     @triton.jit
     def largest(x, out, n, BLOCK: tl.constexpr):
@@ -34,9 +35,9 @@ def check(program: Program) -> Iterator[Problem]:
     """
     for kernel in program.kernels:
         paddings = Paddings(kernel.algebra)
-        for call in kernel.all(*REDUCTIONS):
-            block, kind = call.argument(0, "input"), call.op[-3:]
-            if not (block and block.shape):
+        for call in kernel.all(*REDUCTIONS, "tl.reduce"):
+            block, kind = call.argument(0, "input"), _kind(call)
+            if not (kind and block and block.shape):
                 continue
             axis, rank = call.argument(1, "axis"), len(block.shape)
             chosen = number(axis) if axis else None
@@ -46,12 +47,24 @@ def check(program: Program) -> Iterator[Problem]:
                     yield _problem(program, call, kind, padding)
 
 
+def _kind(call: Value) -> str | None:
+    if call.op != "tl.reduce":
+        return call.op[-3:]
+    combine = call.argument(2, "combine_fn")
+    last = combine.detail.node.body[-1] if combine and combine.op == "function" else None
+    result = last.value if isinstance(last, ast.Return) else None
+    is_plain = (
+        isinstance(result, ast.BinOp) and isinstance(result.left, ast.Name) and isinstance(result.right, ast.Name)
+    )
+    return COMBINING.get(type(result.op)) if is_plain and isinstance(result, ast.BinOp) else None
+
+
 def _matters(kernel: Kernel, call: Value, kind: str, padding: Padding) -> bool:
     value = padding.value
     if kind == "sum":
         return value is None or abs(value) > 1e-6
-    if value is None:
-        return False
+    if value is None or kind == "product":
+        return value not in (None, 1)
     if (kind == "max" and (value <= -HUGE or (not padding.is_signed and value <= 1e-3))) or (
         kind == "min" and value >= HUGE
     ):

@@ -35,6 +35,7 @@ def check(program: Program) -> Iterator[Problem]:
                 yield from _wide_steps(kernel, launch, tile)
                 if tile.is_direct and tile.bound:
                     yield from _swapped(kernel, launch, tile, tile.bound)
+                    yield from _one_axis_of_many(program, launch, tile, tile.bound)
                     yield from _too_few(kernel, launch, tile, tile.bound)
             yield from _single_block(program, kernel, launch)
 
@@ -61,6 +62,17 @@ def _swapped(kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterat
         if len(set(needed)) == 2 and counted == needed[::-1]:
             message = f"axes {tile.axis} and {other.axis} of the grid are the other way round in the kernel"
             yield Problem(launch.grid.node, message, ((bound.comparison.node, f"this bounds axis {tile.axis}"),))
+
+
+def _one_axis_of_many(program: Program, launch: Launch, tile: Tile, bound: Bound) -> Iterator[Problem]:
+    blocks, limit = quotient(launch.axis(tile.axis)), given_limit(launch, bound)
+    if not (blocks and limit and blocks.extent.op == "size" and limit.op == "numel" and len(launch.grid.args) == 1):
+        return
+    tensor = limit.args[0]
+    has_more_axes = any(each.args[0] is tensor and each.detail == 1 for each in launch.launcher.get("size", ()))
+    if blocks.extent.args[0] is tensor and has_more_axes:
+        message = f"the grid counts one axis of the tensor, but the kernel covers all of {program.quote(limit)}"
+        yield Problem(blocks.value.node, message, ((bound.comparison.node, "the kernel's own bound"),))
 
 
 def _too_few(kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterator[Problem]:

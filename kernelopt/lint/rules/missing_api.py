@@ -48,35 +48,48 @@ def check(program: Program) -> Iterator[Problem]:
     triton = program.triton
     if triton is None or triton.version not in known_versions():
         return
-    for kernel in (each for each in program.kernels if not each.definition.is_conditional):
-        told = set()
-        for use, what, versions, fix in (*_names(kernel, triton), *_keywords(program, kernel, triton)):
-            is_guarded = any(each.static is not False for each, _ in use.place.conditions)
-            if (versions and is_guarded) or (what in told and not fix) or _may_be_provided(program.module.text, what):
-                continue
-            told.add(what)
-            severity: Severity = "error" if triton.stated or not versions else "hint"
-            others = f" (it is in {', '.join(versions)})" if versions else ""
-            yield Problem(use.node, f"Triton {triton.version} has no {what}{others}{_advice(what)}", (), fix, severity)
+    kernels = (each for each in program.kernels if not each.definition.is_conditional)
+    lacks = [(each, lack) for each in kernels for lack in (*_names(each, triton), *_keywords(program, each, triton))]
+    if not lacks or (probed := _probed(program.module.text)) is None:
+        return
+    told = set()
+    for kernel, (use, what, versions, fix) in lacks:
+        is_guarded = versions and any(each.static is not False for each, _ in use.place.conditions)
+        if is_guarded or what.rpartition(".")[2] in probed or ((kernel, what) in told and not fix):
+            continue
+        told.add((kernel, what))
+        severity: Severity = "error" if triton.stated or not versions else "hint"
+        others = f" (it is in {', '.join(versions)})" if versions else ""
+        yield Problem(use.node, f"Triton {triton.version} has no {what}{others}{_advice(what)}", (), fix, severity)
 
 
 def _names(kernel: Kernel, triton: Triton) -> Iterator[Lack]:
-    table = api_table()
-    calls = (each for op, values in kernel.made.items() if op.startswith("tl.") for each in values if each.detail)
-    used = [(each, each.detail.replace("triton.language.", "tl.")) for each in (*kernel.all("global"), *calls)]
-    used += [(each, f"tensor.{each.detail}") for each in kernel.all("method") if each.args[0].is_block]
-    for use, name in used:
-        if triton.version not in table.get(name, ()) and name.rpartition(".")[0] in ("tl", "tl.math", "tensor"):
-            yield use, name, sorted(table.get(name, ())), None
+    used = {each.detail: each for op, values in kernel.made.items() if op[:3] == "tl." for each in reversed(values)}
+    used |= {each.detail: each for each in reversed(kernel.made.get("global", ()))}
+    used |= {f"tensor.{each.detail}": each for each in kernel.all("method") if each.args[0].is_block}
+    for origin, use in used.items():
+        if origin and (lack := _lack(origin, triton.version)):
+            yield use, *lack, None
+
+
+@functools.lru_cache(maxsize=1024)
+def _lack(origin: str, version: str) -> tuple[str, list[str]] | None:
+    name = origin.replace("triton.language.", "tl.")
+    versions = sorted(api_table().get(name, ()))
+    return (
+        (name, versions) if name.rpartition(".")[0] in ("tl", "tl.math", "tensor") and version not in versions else None
+    )
 
 
 def _keywords(program: Program, kernel: Kernel, triton: Triton) -> Iterator[Lack]:
+    table = api_table()
     for op, calls in kernel.made.items():
-        versions = api_table().get(op, {})
-        if not (known := versions.get(triton.version)):
+        versions = table.get(op)
+        if not (versions and (known := versions.get(triton.version))):
             continue
         taken = known.split()
-        for call in (each for each in calls if each.keywords and "libdevice" not in str(each.detail)):
+        doubtful = [each for each in calls if each.keywords and each.keywords.keys() - taken]
+        for call in (each for each in doubtful if "libdevice" not in str(each.detail)):
             for keyword in call.node.keywords if isinstance(call.node, ast.Call) else ():
                 if keyword.arg and keyword.arg not in taken and not keyword.arg.startswith("_"):
                     having = sorted(v for v, each in versions.items() if each is None or keyword.arg in each.split())
@@ -92,13 +105,12 @@ def _advice(what: str) -> str:
         return f"; write {right}" if right else ""
     if advice := INSTEAD.get(what.rpartition(".")[2]):
         return f"; {advice}"
-    close = difflib.get_close_matches(what, [name for name in api_table() if name != what], 1, 0.85)
+    close = difflib.get_close_matches(
+        what, [name for name in api_table() if name != what and name[:4] == what[:4]], 1, 0.85
+    )
     return f"; did you mean {close[0]}?" if close else ""
 
 
-@functools.lru_cache(maxsize=16)
-def _may_be_provided(text: str, what: str) -> bool:
-    """The file asks whether the name exists, or is written for a fork of Triton with names of its own."""
-    return bool(
-        re.search(rf"""attr\(\s*[\w.]+,\s*["']{re.escape(what.rpartition(".")[2])}["']""", text) or FORKS.search(text)
-    )
+def _probed(text: str) -> set[str] | None:
+    """The names that the file tests for or sets. None if it is written for a fork, with names of its own."""
+    return None if FORKS.search(text) else set(re.findall(r"""attr\(\s*[\w.]+,\s*["'](\w+)""", text))

@@ -97,7 +97,9 @@ def _declines_a_mask(access: Access) -> bool:
 def _witnesses(kernel: Kernel) -> dict[int, dict[object, _Witness]]:
     """By lane, one for each bound."""
     found = [_Witness(bound, access) for access in kernel.accesses for bound in access.bounds]
-    unused = (each for each in kernel.all("<", ">", "&") if each.is_block and each not in kernel.users)
+    known = {each.bound.comparison for each in found}
+    others = [each for each in kernel.all("<", ">") if each.is_block and each not in known]
+    unused = (each for each in kernel.all("<", ">", "&") if each not in kernel.users) if others else ()
     found += [_Witness(bound) for each in unused for bound in kernel.algebra.bounds(each)]
     witnesses: dict[int, dict[object, _Witness]] = {}
     for witness in found:

@@ -25,9 +25,13 @@ def check(program: Program) -> Iterator[Problem]:
 
     The error grows with the number of terms: adding 1 stops having any effect at 2,048 in float16, and at 256 in
     bfloat16. Accumulate in float32, and cast once at the end. A running maximum loses nothing, and is left alone.
+    An atomic sum into such a tensor gets a hint, since it may have few terms.
 
     The editor offers float32 for the accumulator. That is not a safe fix: casts in the loop must go too.
     """
+    for _, atomic in program.each("tl.atomic_add"):
+        if atomic.dtype in HALVES:
+            yield Problem(atomic.node, f"this adds up in {atomic.dtype}; use a float32 buffer", severity="hint")
     for _, after in program.each("after"):
         initial, final, head = after.args
         if initial.dtype not in HALVES or not (start := _start(initial)) or surely_differ(initial, final):
@@ -47,7 +51,7 @@ def _start(initial: Value) -> Value | None:
     """Where the accumulator is made, also from inside nested loops."""
     while initial.op == "carried":
         initial = initial.args[0]
-    return initial if uncast(initial).op in ("tl.zeros", "tl.full", "tl.zeros_like", "const") else None
+    return initial if initial.op in ("tl.zeros", "tl.full", "tl.zeros_like", "tl.cast") else None
 
 
 def _adds_to(final: Value, head: Value, fuel: int = 4) -> bool:

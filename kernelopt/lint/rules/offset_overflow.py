@@ -1,9 +1,10 @@
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from kernelopt.lint.analysis.kernels import Kernel, Launch, Setting
 from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.tensors import ALLOCATIONS
 from kernelopt.lint.analysis.tiles import program_axis
 from kernelopt.lint.analysis.values import DEPTH, Value, sources
 from kernelopt.lint.findings import Fix
@@ -36,11 +37,8 @@ def check(program: Program) -> Iterator[Problem]:
     pointer, whose types may depend on it.
     """
     for kernel in program.kernels:
-        launches = [
-            *kernel.launches,
-            *(replace(each, facts=facts) for each in kernel.launches for facts in each.examples),
-        ]
-        found = [problem for each in launches if _is_large(each) for problem in _overflows(program, kernel, each)]
+        launches = filter(_is_large, (*kernel.launches, *kernel.examples))
+        found = [problem for each in launches for problem in _overflows(program, kernel, each)]
         yield from found
         for cast in kernel.all("tl.cast") if not found else ():
             if cast.dtype == "int64" and _is_late(cast.args[0]):
@@ -49,9 +47,11 @@ def check(program: Program) -> Iterator[Problem]:
 
 
 def _is_large(launch: Launch) -> bool:
-    """A quick test that spares the others most of the work: is any size large?"""
-    given = (*launch.arguments.values(), *(launch.grid.args if launch.grid.op == "tuple" else ()))
-    return any(abs(launch.facts.number(each) or launch.facts.elements(each) or 0) >= 2**13 for each in given)
+    """A quick test that spares most launches the work: is any size known, and large?"""
+    facts, given = launch.facts, (*launch.arguments.values(), *(launch.grid.args if launch.grid.op == "tuple" else ()))
+    if not (facts.equal or facts.shapes):  # then only constants and allocations can say
+        given = tuple(each for each in given if each.op in ("const", "numel", "triton.cdiv", *ALLOCATIONS))
+    return any(abs(facts.number(each) or facts.elements(each) or 0) >= 2**13 for each in given)
 
 
 def _is_late(value: Value) -> bool:

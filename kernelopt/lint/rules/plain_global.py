@@ -34,7 +34,7 @@ def check(program: Program) -> Iterator[Problem]:
     reads = [(kernel, read) for kernel, read in program.each("read") if all(map(_is_plain, alternatives(read.args[0])))]
     if not reads or "allow_non_constexpr_globals" in program.module.text.lower():
         return
-    uses = _host_words(program)
+    uses = _host_words(program, {read.detail for _, read in reads})
     definitions = {target.id: each for each in program.module.tree.body for target in _targets(each)}
     told = set()
     for kernel, read in reads:
@@ -54,7 +54,9 @@ def _is_plain(value: Value, fuel: int = 5) -> bool:
         return value.detail is not None
     if value.op in ARITHMETIC:
         return fuel > 0 and all(_is_plain(each, fuel - 1) for each in value.args)
-    return value.op in ("tuple", "dict", "each") or value.op.startswith(PLAIN_CALLS) or value.detail in CONSTANTS
+    return (
+        value.op in ("tuple", "dict", "each", "class") or value.op.startswith(PLAIN_CALLS) or value.detail in CONSTANTS
+    )
 
 
 def _targets(statement: ast.stmt) -> list[ast.Name]:
@@ -72,10 +74,11 @@ def _fix(program: Program, name: str, definition: ast.stmt, is_safe: bool) -> Fi
     return Fix(f"Make {name} a {spelling}", (Splice(start, start, f"{spelling}("), Splice(stop, stop, ")")), is_safe)
 
 
-def _host_words(program: Program) -> Counter[str]:
-    """How often each word occurs outside kernels and comments."""
+def _host_words(program: Program, names: set[str]) -> Counter[str]:
+    """How often each of the names occurs outside kernels and comments."""
     lines = list(program.module.lines)
     for kernel in program.kernels:
         start, stop = kernel.node.body[0].lineno - 1, kernel.node.end_lineno or 0
         lines[start:stop] = [""] * (stop - start)
-    return Counter(re.findall(r"(?m)^\s*#.*|\w+", "".join(lines)))
+    code = "".join(line for line in lines if not line.lstrip().startswith("#"))
+    return Counter(re.findall(rf"(?:{'|'.join(names)})\b" if len(names) < 20 else r"\w+", code))

@@ -69,11 +69,6 @@ def _fix(program: Program, kernel: Kernel, cause: Value) -> Fix | None:
         name, place, is_safe = target.id, program.module.stop(target), True
     else:
         return None
-    stores = [
-        each
-        for each in ast.walk(kernel.node)
-        if isinstance(each, ast.Name) and each.id == name and isinstance(each.ctx, ast.Store)
-    ]
-    if not spelling or len(stores) != isinstance(node, ast.Assign):  # a constexpr cannot be assigned again
+    if not spelling or kernel.assignments[name] != isinstance(node, ast.Assign):  # a constexpr cannot be assigned again
         return None
     return Fix(f"Annotate {name} as {spelling}", (Splice(place, place, f": {spelling}"),), is_safe)

@@ -26,10 +26,14 @@ RIGHT = WRONG.replace("<=", "<")
 def check(program: Program) -> Iterator[Problem]:
     """A mask lets through elements past the end of the data.
 
-    It has `<=` against a tensor's size, or it compares the position within the block, where the address also has the
-    block's start. The editor offers `<` for `<=`.
+    It has `<=` against a tensor's size; it joins the bounds of two axes with `|`; or it compares the position within
+    the block, where the address also has the block's start. The editor offers `<` for `<=`.
     """
     for kernel in program.kernels:
+        for mask in {each.mask: None for each in kernel.accesses if each.mask and each.mask.op == "|"}:
+            sides = [kernel.algebra.bounds(each) for each in mask.args]
+            if all(len(each) == 1 for each in sides) and sides[0][0].lane.axis != sides[1][0].lane.axis:
+                yield Problem(mask.node, "with `|`, an element needs to be inside only one of the two bounds; use &")
         for access in kernel.accesses if kernel.launches else ():
             for bound in access.bounds:
                 if bound.is_inclusive and _passes_the_size(kernel, access, bound):
