@@ -7,8 +7,10 @@ import json
 from collections.abc import Mapping, Sequence
 
 from kernelopt.jobs.pins import Scalar
+from kernelopt.source.kernels import call_argument
 from kernelopt.source.module import Splice
 from kernelopt.tuner.arguments import OPTIONS
+from kernelopt.tuner.config_grid import comprehension, guarded_grid
 from kernelopt.tuner.config_list import least_length, open_list
 from kernelopt.tuner.pointers import has_side_effects
 from kernelopt.tuner.site import Site
@@ -32,13 +34,26 @@ def placement(site: Site) -> Placement | None:
     """
     configs = open_list(site)
     if configs is None:
-        return None
+        return _placement_under_guards(site)
     if least_length(site.module, configs) > 1:
         return Placement.AMONG_SEVERAL
-    repeatable, replaceable = not any(map(has_side_effects, [site, *site.others])), bool(_only_config(site, configs))
+    repeatable, replaceable = _is_repeatable(site), bool(_only_config(site, configs))
     if repeatable and (site.uses("dot", "dot_scaled") or not replaceable):
         return Placement.BESIDE_THE_ONLY if least_length(site.module, configs) else Placement.AMONG_SEVERAL
     return Placement.IN_PLACE_OF_THE_ONLY if replaceable else None
+
+
+def _placement_under_guards(site: Site) -> Placement | None:
+    grid = guarded_grid(site)
+    if grid is None or not grid.is_extensible:
+        return None
+    if grid.least_length > 1:
+        return Placement.AMONG_SEVERAL
+    return Placement.BESIDE_THE_ONLY if _is_repeatable(site) else None
+
+
+def _is_repeatable(site: Site) -> bool:
+    return not any(map(has_side_effects, [site, *site.others]))
 
 
 def _only_config(site: Site, configs: ast.expr) -> ast.Call | None:
@@ -52,7 +67,8 @@ def _only_config(site: Site, configs: ast.expr) -> ast.Call | None:
 
 def add_configs(site: Site, new: Sequence[Mapping[str, Scalar]], where: Placement | None) -> list[Splice]:
     module, configs = site.module, open_list(site)
-    assert configs is not None
+    if configs is None:
+        return _under_guards(site, new)
     only = _only_config(site, configs)
     items = list(dict.fromkeys(_written(site, config, only) for config in new))
     if only and where is Placement.IN_PLACE_OF_THE_ONLY:
@@ -64,6 +80,17 @@ def add_configs(site: Site, new: Sequence[Mapping[str, Scalar]], where: Placemen
     if isinstance(configs, ast.ListComp):
         return [Splice(stop, stop, f" + [{', '.join(items)}]")]
     return [Splice(start, start, "[*"), Splice(stop, stop, f", {', '.join(items)}]")]
+
+
+def _under_guards(site: Site, new: Sequence[Mapping[str, Scalar]]) -> list[Splice]:
+    module, grid = site.module, guarded_grid(site)
+    configs = call_argument(site.autotune, 0, "configs") if site.autotune else None
+    assert grid is not None and configs is not None
+    indent = module.indent(configs)
+    step = "\t" if "\t" in module.indent(site.kernel.body[0]) else "    "
+    lists = ("".join(f"\n{indent}{step}{clause}" for clause in comprehension(module, grid, config)) for config in new)
+    stop = module.stop(configs)
+    return [Splice(stop, stop, "".join(f" + [{text}\n{indent}]" for text in dict.fromkeys(lists)))]
 
 
 def _written(site: Site, config: Mapping[str, Scalar], only: ast.Call | None) -> str:

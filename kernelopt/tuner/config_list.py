@@ -20,19 +20,38 @@ def open_list(site: Site) -> ast.expr | None:
     configs = call_argument(site.autotune, 0, "configs") if site.autotune else None
     if configs is None or not site.module.spelling("triton.Config"):
         return None
-    if _is_unconditional(site.module, configs):
+    if is_unconditional(site.module, configs):
         return configs
     chosen = _for_cuda(site.module, configs, sole_user=True)
-    return chosen if isinstance(chosen, ast.List | ast.ListComp) and _is_unconditional(site.module, chosen) else None
+    return chosen if isinstance(chosen, ast.List | ast.ListComp) and is_unconditional(site.module, chosen) else None
+
+
+def definition(module: Module, node: ast.expr) -> tuple[ast.expr, set[str]]:
+    """What a constant of the file stands for, or what a function of it returns, with that function's variables."""
+    match node:
+        case ast.Name(id=name) | ast.Call(func=ast.Name(id=name), args=[], keywords=[]):
+            match [statement for statement in module.tree.body if _defines(statement, {name})]:
+                case [ast.Assign([ast.Name()], value) | ast.AnnAssign(value=ast.expr() as value)] if is_name(
+                    node, name
+                ):
+                    return value, set()
+                case [ast.FunctionDef(body=[*_, ast.Return(ast.expr() as value)], decorator_list=[]) as function]:
+                    if isinstance(node, ast.Call) and len(list(walk(function, ast.Return))) == 1:
+                        bound = [*walk(function.args, ast.arg)]
+                        imported = {alias.asname or alias.name for alias in walk(function, ast.alias)}
+                        return value, {*stored_names(function), *(arg.arg for arg in bound), *imported}
+    return node, set()
 
 
 def least_length(module: Module, node: ast.expr | None, depth: int = DEEPEST) -> int:
     """How many items a list is sure to have."""
-    match _for_cuda(module, node, sole_user=False) if node and depth else None:
+    match (_for_cuda(module, node, sole_user=False) or definition(module, node)[0]) if node and depth else None:
         case ast.List(elts=items) | ast.Tuple(elts=items):
             return sum(least_length(module, i.value, depth - 1) if isinstance(i, ast.Starred) else 1 for i in items)
         case ast.ListComp(generators=loops):
             return math.prod(least_length(module, loop.iter, depth - 1) for loop in loops)
+        case ast.IfExp(body=one, orelse=other):
+            return min(least_length(module, one, depth - 1), least_length(module, other, depth - 1))
         case ast.BinOp(op=ast.Add(), left=left, right=right):
             return least_length(module, left, depth - 1) + least_length(module, right, depth - 1)
         case ast.Call(func=function, args=factors) if module.origin(function) == "itertools.product":
@@ -40,7 +59,7 @@ def least_length(module: Module, node: ast.expr | None, depth: int = DEEPEST) ->
     return 0
 
 
-def _is_unconditional(module: Module, configs: ast.expr) -> bool:
+def is_unconditional(module: Module, configs: ast.expr) -> bool:
     sources: list[ast.AST] = [configs]
     for source in sources:  # it grows as it is read
         names = names_in(source) - set(stored_names(source))

@@ -10,7 +10,8 @@ import functools
 from kernelopt.source.kernels import call_argument, language_calls
 from kernelopt.source.module import names_in, walk
 from kernelopt.tuner.arithmetic import divisions
-from kernelopt.tuner.flow import Influence, accesses, is_name, possible_values
+from kernelopt.tuner.descriptors import descriptor_accesses
+from kernelopt.tuner.flow import Influence, accesses, is_name, possible_values, program_axis
 from kernelopt.tuner.tiling import Tiling
 
 
@@ -21,7 +22,7 @@ def allows_growth(tiling: Tiling, extents: list[str]) -> bool:
     divisors = (node for each in divisions(function) if not each.rounds_up for node in ast.walk(each.divisor))
     floored = any(is_name(node, tiling.size) and node not in counts for node in divisors)
     assumed = any(tiling.size in names_in(call) for call in language_calls(module, function, "assume"))
-    if floored or assumed:
+    if floored or assumed or _runs_past_its_chunk(tiling):
         return False
     remainders = [node for node in walk(function, ast.BinOp) if isinstance(node.op, ast.Mod)]
     wrapped = Influence(function, [node for node in remainders if tiling.lanes.reaches(node.left)].__contains__)
@@ -40,6 +41,12 @@ def allows_growth(tiling: Tiling, extents: list[str]) -> bool:
         if limits is None or not _stops_with_its_loops(tiling, call, limits, extents):
             return False
     return True
+
+
+def _runs_past_its_chunk(tiling: Tiling) -> bool:
+    """A descriptor stops a block at the tensor's end, and not at the end of one program's share of it."""
+    ids = Influence(tiling.function, lambda node: program_axis(tiling.module, node) is not None)
+    return any(ids.reaches(each.end) and any(descriptor_accesses(tiling.module, each.loop)) for each in tiling.loops)
 
 
 def _limits(tiling: Tiling, mask: ast.expr | None, visiting: frozenset[ast.Name]) -> list[ast.expr] | None:
@@ -77,12 +84,17 @@ def _in_every(ways: list[list[ast.expr] | None]) -> list[ast.expr] | None:
     return None if None in ways else [limit for each in ways for limit in each or []]
 
 
+@functools.lru_cache(maxsize=256)
+def _made_from(function: ast.FunctionDef, parameter: str) -> Influence:
+    return Influence(function, functools.partial(is_name, name=parameter), loops=False)
+
+
 def _stops_with_its_loops(tiling: Tiling, access: ast.Call, limits: list[ast.expr], extents: list[str]) -> bool:
     """A loop over one chunk, masked only against the whole, would run on into the next chunk."""
     ends = [each.end for each in tiling.loops if access in ast.walk(each.loop)]
     # How one block size relates to another is the same for every shape, so the gates see that.
     for parameter in {arg.arg for arg in walk(tiling.function.args, ast.arg)} - set(extents) if ends else ():
-        given = Influence(tiling.function, functools.partial(is_name, name=parameter), loops=False)
+        given = _made_from(tiling.function, parameter)
         if any(map(given.reaches, ends)) and not any(map(given.reaches, limits)):
             return False
     return True

@@ -7,6 +7,7 @@ from kernelopt.jobs.pins import Pins, Scalar
 from kernelopt.source.module import Module, Splice, spliced
 from kernelopt.source.wrapping import wrap_new_lines
 from kernelopt.tuner.autotune_edit import add_configs, placement
+from kernelopt.tuner.config_grid import is_listed
 from kernelopt.tuner.guards import conditions
 from kernelopt.tuner.launch_edit import LaunchChange, edit_launch
 from kernelopt.tuner.rewrites import LAYOUTS, REFINEMENTS
@@ -81,7 +82,10 @@ def write(draft: Draft, configs: Sequence[dict[str, Scalar]]) -> Rendered | None
         if change.values.keys() & ({tile.name for tile in family.tiles} - {tile.name for tile in tiles}):
             return None
         launch = edit_launch(family.site, change, tiles)
-    listed = add_configs(draft.site, configs, placement(family.site)) if configs else []
+    new = [config for config in configs if not is_listed(family.site, config)]
+    if configs and not (new or draft.rewrites):
+        return None
+    listed = add_configs(draft.site, new, placement(family.site)) if new else []
     pins = {draft.site.kernel.name: draft.config} if draft.config and draft.values else {}
     texts = texts_with(family.site, draft.site, listed, launch)
     return Rendered(texts, (*draft.rewrites, *draft.settings), pins, draft.complexity)

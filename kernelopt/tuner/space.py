@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernelopt.tuner.autotune_edit import placement
+from kernelopt.tuner.config_grid import guarded_grid, guarded_knobs, is_listed
 from kernelopt.tuner.faults import Warn, dropped_on_fault
 from kernelopt.tuner.guards import conditions, may_grow
 from kernelopt.tuner.options import current_groups, current_options
@@ -81,6 +82,13 @@ class Family:
             and self._fullest(point) <= FULLEST_THREAD
         )
 
+    def is_listed(self, point: Point) -> bool:
+        """Whether it is no more than a config that the kernel has."""
+        chosen = self.site.seen.config
+        if chosen is None or any(point[name] for name in self.plain):
+            return False
+        return is_listed(self.site, chosen | {name: point[name] for name in point.keys() & chosen.keys()})
+
     def seeds(self, count: int) -> list[Point]:
         """A spread of promising points, the same in every run."""
         draw, found = random.Random(0), {}
@@ -88,7 +96,7 @@ class Family:
             point = {name: draw.choice(settings) for name, settings in self.knobs.items()}
             chosen = draw.choice([None, *self.plain])  # refinements are tried one at a time, and combined by climbing
             point |= {name: 0 if name != chosen else draw.choice(self.knobs[name][1:]) for name in self.plain}
-            if self.is_promising(point):
+            if self.is_promising(point) and not self.is_listed(point):
                 found[tuple(point.values())] = point
                 if len(found) == count:
                     break
@@ -114,9 +122,10 @@ class Family:
         return [near for move in moves if (near := point | move) != point and self.is_plausible(near)]
 
     def _step(self, point: Point, name: str, way: int) -> Point:
-        settings = self.knobs[name]
-        place = settings.index(point[name]) + way
-        return {name: settings[place]} if 0 <= place < len(settings) else {}
+        """To the next setting that the kernel's autotuner has not timed already."""
+        settings = self.knobs[name][::way]
+        further = ({name: setting} for setting in settings[settings.index(point[name]) + 1 :])
+        return next((move for move in further if not self.is_listed(point | move)), {})
 
 
 def families(site: Site, rewrite: bool, warn: Warn) -> Iterator[Family]:
@@ -127,6 +136,16 @@ def families(site: Site, rewrite: bool, warn: Warn) -> Iterator[Family]:
             family = _family(site, layout, rewrite and site.is_rewritable, warn)
         if family:
             yield family
+
+
+def is_exhausted(site: Site) -> bool:
+    """Of a launch with no candidate: whether that is because its autotuner has timed all that the tuner may try."""
+    if site.seen.config is None or not (guarded_grid(site) or placement(site)):
+        return False
+    if placement(site):
+        return True
+    has_dots = bool(site.seen.binary and site.seen.binary.dots)
+    return current_options(site, has_dots).keys() <= guarded_knobs(site) and not find_tiles(site, guarded=False)
 
 
 def _family(site: Site, layout: Rewrite | None, refine: bool, warn: Warn) -> Family | None:
@@ -144,8 +163,8 @@ def _family(site: Site, layout: Rewrite | None, refine: bool, warn: Warn) -> Fam
     knobs = {layout.name: settings} if layout else {tile.name: _sizes(site, tile, has_dots) for tile in tiles}
     origin = {layout.name: settings[-1]} if layout else {tile.name: tile.value for tile in tiles}
     options = current_options(site, has_dots) | (current_groups(site) if has_dots else {}) if settable else {}
-    for name, current in options.items():
-        knobs[name], origin[name] = _settings(site, name, current), current
+    for name in [name for name in options if name not in guarded_knobs(site)]:
+        knobs[name], origin[name] = _settings(site, name, options[name]), options[name]
     laid_out = layout.apply(site, settings[0]).site if layout else site
     for refinement in REFINEMENTS if refine else ():
         with dropped_on_fault(f"the rewrite '{refinement.name}'", site, warn):

@@ -6,10 +6,12 @@ the kernel steps by it in a loop, or multiplies a program id by it while the gri
 
 import ast
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelopt.tuner.arguments import is_settable
 from kernelopt.tuner.arithmetic import same_value
+from kernelopt.tuner.config_grid import guarded_grid, guarded_knobs
+from kernelopt.tuner.descriptors import host_descriptors
 from kernelopt.tuner.grid import GridUse, grid_parts, grid_uses, mentions, meta_reads, rounds_down
 from kernelopt.tuner.growth import allows_growth
 from kernelopt.tuner.pointers import addresses
@@ -31,7 +33,14 @@ class Tile:
 
 def find_tiles(site: Site, guarded: bool) -> list[Tile]:
     """`guarded` says that new values will hold only under a condition, which a variable's literal cannot express."""
-    return [tile for name in site.extents if is_settable(site, name) and (tile := _as_tile(site, name, guarded))]
+    found = []
+    for name in [name for name in site.extents if name not in guarded_knobs(site)]:
+        # A new config reaches every launch of the kernel.
+        sites = [site, *site.others] if site.seen.config is not None and is_settable(site, name) else [site]
+        tiles = [tile for each in sites if is_settable(each, name) and (tile := _as_tile(each, name, guarded))]
+        if len(tiles) == len(sites):
+            found.append(replace(tiles[0], may_grow=all(tile.may_grow for tile in tiles)))
+    return found
 
 
 @functools.lru_cache(maxsize=256)
@@ -74,8 +83,16 @@ def _data_follows(site: Site, name: str, through_variable: bool) -> bool:
     following = followers(site, name)
     if any(in_helpers) or (following and not through_variable):
         return False
+    if host_descriptors(site, name) - following and not _has_a_hook(site):
+        return False
     buffers = [influence for tensor, influence in addresses(site).items() if tensor in following]
     return all(any(buffer.reaches(pointer) for buffer in buffers) for pointer in in_kernel)
+
+
+def _has_a_hook(site: Site) -> bool:
+    """A config's `pre_hook` gives descriptors their block shapes, and a new config gets the same one."""
+    grid = guarded_grid(site)
+    return grid is not None and any(keyword.arg == "pre_hook" for keyword in grid.call.keywords)
 
 
 def _kernel_allows_growth(site: Site, name: str) -> bool:

@@ -19,7 +19,7 @@ from kernelopt.tuner.hotspots import Hotspot, Shape, find_hotspots, shapes_of
 from kernelopt.tuner.moves import PROGRESS, next_moves
 from kernelopt.tuner.render import Rendered, render
 from kernelopt.tuner.site import Site
-from kernelopt.tuner.space import Family, families
+from kernelopt.tuner.space import Family, families, is_exhausted
 from kernelopt.tuner.standings import Standing, Tried, slows, times_of
 
 LOG = logging.getLogger(__name__)
@@ -51,10 +51,15 @@ class Tuner:
             return Done("the search converged" if history.profile.time_ms else "there is no GPU")
         if self._warnings:
             raise KernelOptError(f"cannot tune {self._target.label}: the tuner failed on every edit that it tried")
+        if history.profile.time_ms and all(
+            is_exhausted(each.site) for spaces in self._spaces.values() for each in spaces
+        ):
+            return Done("its autotuner has timed every config that its guards allow the tuner, and no rewrite applies")
         if history.profile.time_ms:
             raise KernelOptError(
-                f"cannot tune {self._target.label}: its configs are chosen by code that the tuner must not "
-                "second-guess (heuristics, or a guarded or imported autotune list), and no rewrite applies"
+                f"cannot tune {self._target.label}: its parameters are chosen by code that the tuner must not "
+                "second-guess (heuristics, a guarded or imported autotune list, or a launch that may be of another "
+                "kernel), and no rewrite applies"
             )
         return Done("there is no GPU to time on, and the compiler shows nothing that the tuner can mend")
 
