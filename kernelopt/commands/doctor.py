@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kernelopt.jobs.blobs import Blobs
+from kernelopt.jobs.helion import TESTED_VERSION
 from kernelopt.jobs.kinds import Describe
 from kernelopt.jobs.records import Machine
 from kernelopt.pool.control import Control
@@ -37,7 +38,8 @@ def doctor(settings: Settings, control: Control) -> Diagnosis:
 
 
 def diagnose(machine: Machine, python: str) -> Diagnosis:
-    checks = (Check("python", "ok", f"{machine.python} ({python})"), *_libraries(machine, python), *_tools(machine))
+    interpreter = Check("python", "ok", f"{machine.python} ({python})")
+    checks = (interpreter, *_libraries(machine, python), _helion(machine, python), *_tools(machine))
     ready = not machine.import_errors
     return Diagnosis(ready, ready and bool(machine.gpu and machine.c_compiler), checks, machine)
 
@@ -52,6 +54,15 @@ def _libraries(machine: Machine, python: str) -> Iterator[Check]:
             yield Check(name, "old", f"{version}; KernelOPT is tested from {wanted} on", install)
         else:
             yield Check(name, "ok", version)
+
+
+def _helion(machine: Machine, python: str) -> Check:
+    install = f'{python} -m pip install "helion=={TESTED_VERSION}"'
+    if machine.helion is None:
+        return Check("helion", "missing", "optional: only Helion kernels need it", install)
+    if machine.helion != TESTED_VERSION:
+        return Check("helion", "old", f"{machine.helion}; KernelOPT is tested with {TESTED_VERSION} alone", install)
+    return Check("helion", "ok", machine.helion)
 
 
 def _tools(machine: Machine) -> Iterator[Check]:

@@ -32,7 +32,8 @@ from kernelopt.targets.base import Request, Target
 from kernelopt.targets.load import load_target
 from kernelopt.targets.snapshot import write
 from kernelopt.targets.stored import stored
-from kernelopt.tuner.tuner import Tuner
+from kernelopt.tuner.both import THOROUGH_S, Tuners
+from kernelopt.tuner.helion.tuner import Effort
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def _go_on(
     agents = team and Agents(target, folder.id, team.effort, team.experience, control.progress)
     with _model(team, settings, journal) as model, _worker(journal, settings, control, remeasure) as worker:
         asking = Asking(journal, control, model, team.token_budget if team else math.inf)
-        proposer, tests = agents or Tuner(target, warn=control.progress), own_tests(target, settings, control)
+        effort = Effort(thorough=budget.seconds >= THOROUGH_S)
+        proposer, tests = agents or Tuners(target, control.progress, effort), own_tests(target, settings, control)
         result = Search(target, proposer, worker, journal, budget, asking, tests).run()
     if agents:
         remember(store, agents.learned(journal.history))

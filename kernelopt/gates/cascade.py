@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 
-from kernelopt.gates.evidence import unverified_lines
+from kernelopt.gates.evidence import provisos, unverified_lines
 from kernelopt.gates.own_tests import OwnTests
 from kernelopt.gates.performance import judge_performance
 from kernelopt.gates.static import judge_static
@@ -33,6 +33,7 @@ class Cascade:
         """A person can answer for changed lines that never ran. A proposer cannot, so the search refuses them."""
         self._target, self._profile, self._worker, self._progress = target, profile, worker, progress
         self._tests, self._refuse_unverified = tests, refuse_unverified
+        self._inspected = Inspection()  # the candidate in hand
 
     def check(self, edit: Edit, verified: tuple[Edit, ...] = ()) -> Verdict:
         """Gates 1 and 2 alone, for a candidate that is not yet known to be worth the others."""
@@ -49,7 +50,9 @@ class Cascade:
             if not self._profile.machine.gpu:
                 return Finding("skipped", NO_GPU)
             race = self._worker.run(RunRace(subject, edit))
-            finding, speed = judge_performance(race, self._profile.floor_ms)
+            sides = {"the baseline": self._baseline, "the candidate": self._inspected}
+            remarks = [each for side, found in sides.items() for each in provisos(side, found.launches)]
+            finding, speed = judge_performance(race, self._profile.floor_ms, remarks)
             wrong_when_timed = race.outputs.status == "failed"
             return finding
 
@@ -82,7 +85,8 @@ class Cascade:
             return Finding("failed", fault)
         subject = self._target.subject
         arch = self._profile.machine.arch or subject.arch
-        return judge_static(self._baseline, self._worker.run(Inspect(subject, edit)), arch, subject.terms)
+        baseline, self._inspected = self._baseline, self._worker.run(Inspect(subject, edit))
+        return judge_static(baseline, self._inspected, arch, subject.terms)
 
     def _correctness(self, edit: Edit, local: bool, verified: tuple[Edit, ...]) -> Finding:
         finding = self._worker.run(CheckVariations(self._target.subject, edit, local, verified))

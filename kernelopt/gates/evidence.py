@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 from kernelopt.gates.verdict import Gate
-from kernelopt.jobs.records import Terms, Unverified
+from kernelopt.jobs.helion import default_configs
+from kernelopt.jobs.records import Launch, Terms, Unverified
 
 NARROWING = "if such inputs never occur, --assume EXPR narrows the domain"
 
@@ -41,6 +42,12 @@ def unverified_lines(unverified: Iterable[Unverified]) -> list[str]:
     for each in unverified:
         groups.setdefault((each.path, each.reason), []).append(each.line)
     return [f"{path}:{line_ranges(lines)} ({reason})" for (path, reason), lines in groups.items()]
+
+
+def provisos(side: str, launches: Iterable[Launch]) -> list[str]:
+    """Where what is timed is not what the user's first call would settle on, no figure may be given without this."""
+    untuned = [launch.kernel for launch in launches if launch.helion and launch.helion.choice == "default"]
+    return [f"{side} is {default_configs(untuned)}"] if untuned else []
 
 
 def concessions(terms: Terms) -> list[str]:

@@ -122,6 +122,7 @@ class OwnTests:
         environment = without_secrets()
         for name in ("PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX"):
             environment.pop(name, None)
+        environment.setdefault("HELION_AUTOTUNE_EFFORT", "none")  # or each new shape of a test would take minutes
         theirs = [Path(each).resolve() for each in environment.get("PYTHONPATH", "").split(os.pathsep) if each]
         folders = [scratch / "witness", *map(mirror.of, self._target.snapshot.roots.values())]
         folders += [mirror.of(each) if each.is_relative_to(self._project) else each for each in theirs]

@@ -40,16 +40,15 @@ def _ratios(baseline: Sequence[Laps], candidate: Sequence[Laps]) -> list[float]:
     return [b / c for b, c in zip(_rounds(baseline, "kernel_ms"), _rounds(candidate, "kernel_ms"), strict=True)]
 
 
-def judge_performance(race: Race, floor_ms: float | None) -> tuple[Finding, Speed | None]:
+def judge_performance(race: Race, floor_ms: float | None, provisos: Sequence[str] = ()) -> tuple[Finding, Speed | None]:
     """There is no speed where the timings cannot be believed."""
     if race.outputs.status != "passed":
         return dataclasses.replace(race.outputs, detail=f"the timed calls' results: {race.outputs.detail}"), None
     ratios = _ratios(race.baseline, race.candidate)
-    speed = Speed(
-        statistics.median(ratios),
-        *median_interval(ratios),
-        *(_median(side, field) for field in ("kernel_ms", "launcher_ms") for side in (race.baseline, race.candidate)),
+    kernel_ms, launcher_ms = (
+        (_median(race.baseline, field), _median(race.candidate, field)) for field in ("kernel_ms", "launcher_ms")
     )
+    speed = Speed(statistics.median(ratios), *median_interval(ratios), *kernel_ms, *launcher_ms, tuple(provisos))
     gain_ms = speed.baseline_ms - speed.candidate_ms
     wall_ms = _median(race.baseline, "wall_ms")
     wall_gain_ms = wall_ms - _median(race.candidate, "wall_ms")

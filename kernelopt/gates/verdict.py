@@ -27,12 +27,13 @@ class Speed:
     candidate_ms: float
     baseline_launcher_ms: float
     candidate_launcher_ms: float
+    provisos: tuple[str, ...] = ()
 
     @property
     def caveat(self) -> str:
-        if self.candidate_launcher_ms <= self.candidate_ms:
-            return ""
-        return "; that is GPU time, and the launcher takes longer, so eager calls in a row gain less or nothing"
+        bound = "that is GPU time, and the launcher takes longer, so eager calls in a row gain less or nothing"
+        remarks = [*self.provisos, *[bound] * (self.candidate_launcher_ms > self.candidate_ms)]
+        return "".join(f"; {each}" for each in remarks)
 
 
 @dataclass(frozen=True)

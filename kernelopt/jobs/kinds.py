@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
+from kernelopt.jobs.helion import Inquiry, Suggestions
 from kernelopt.jobs.records import Edit, Finding, Inspection, Machine, Profile, Race, Readings, Subject, Trial
 
 R = TypeVar("R")
@@ -81,6 +82,14 @@ class ReadCounters(OnEdits[Readings]):
 
 
 @dataclass(frozen=True)
+class AskAutotuner(OnEdit[Suggestions]):
+    """Which configs Helion's autotuner would time next. It times nothing."""
+
+    answer = Suggestions
+    inquiry: Inquiry
+
+
+@dataclass(frozen=True)
 class Screen(Trials):
     """Compile in parallel, drop what spills or cannot fit, and time each distinct binary once."""
 
@@ -125,7 +134,7 @@ class RunRace(OnEdit[Race]):
 KINDS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
-        *(Describe, IsBusy, TakeProfile, ProfileEdit, ReadCounters, Screen, Playoff),
+        *(Describe, IsBusy, TakeProfile, ProfileEdit, ReadCounters, AskAutotuner, Screen, Playoff),
         *(Inspect, CheckVariations, CheckWhole, RunRace),
     )
 }

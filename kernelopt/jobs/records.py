@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from kernelopt.jobs.helion import HelionCall
 from kernelopt.jobs.pins import Pins, Scalar, joined
 
 # A path in the snapshot, with forward slashes, to the hash of its content.
@@ -78,6 +79,7 @@ class Machine:
     import_errors: dict[str, str] = field(default_factory=dict)
     multiprocessors: int | None = None
     l2_bytes: int | None = None
+    helion: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class Launch:
     binary: Binary | None = None
     time_ms: float | None = None
     itemsizes: dict[str, int] = field(default_factory=dict)  # of every tensor, by parameter
+    helion: HelionCall | None = None
 
 
 def pins_of(launches: Iterable[Launch]) -> Pins:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kernelopt.analysis.bottleneck import NEAR_CEILING
 from kernelopt.errors import KernelOptError
+from kernelopt.gates.evidence import provisos
 from kernelopt.gates.verdict import NAMES, Speed, Verdict, all_skipped
 from kernelopt.search.finalists import evidence
 from kernelopt.search.journal import Journal
@@ -136,4 +137,4 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
         reasons.append(f"none of {tried} candidates {lack}")
     elif history.attempts or profile.machine.gpu:
         reasons.append("no candidate was tried")
-    return "; ".join([*reasons, stopped])
+    return "; ".join([*reasons, stopped, *provisos("the baseline", profile.launches)])

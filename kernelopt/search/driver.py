@@ -96,6 +96,9 @@ class Search:
     def _work(self, measuring: Measuring, step: Pending) -> bool:
         if measuring.advance(step.studies):
             return True
+        if step.consultation and not measuring.away:
+            measuring.consult(step.consultation)
+            return True
         if step.selection and not measuring.away:
             self._select()
             return True
@@ -103,7 +106,7 @@ class Search:
 
     def _stalled(self, step: Pending) -> Done | Waiting:
         untried = any(attempt.trial is None for attempt in self.journal.history.attempts)
-        if (for_gpu := untried or step.selection or bool(step.studies)) or self.asking.open:
+        if (for_gpu := untried or step.selection or bool(step.studies or step.consultation)) or self.asking.open:
             return Waiting(len(self.asking.open), for_gpu)
         if self.asking.is_over_budget:
             return Done(f"the budget of {self.asking.tokens:,.0f} tokens ran out")

@@ -21,11 +21,14 @@ def by_time(history: History, subject: Subject, worker: Worker) -> list[int]:
 
     screened = {index: attempt.time_ms for index, attempt in enumerate(attempts) if attempt.time_ms}
     order = ranked(screened, baseline_ms / 1.015)
+    # An autotuner has many ways to spell one binary, and they would take all the places.
+    firsts = {screened[index]: index for index in reversed(order)}
+    order = [index for index in order if not attempts[index].candidate.proxy or firsts[screened[index]] == index]
     leaders, rest = order[:LEADERS], order[LEADERS:]
     if not leaders:
         return []
     foreign = any(attempts[index].candidate.origin != "own" for index in leaders)
-    job = Playoff(subject, (*(attempts[index].edit for index in leaders), Edit()), foreign)
+    job = Playoff(subject, (*(attempts[index].ranked_edit for index in leaders), Edit()), foreign)
     times = {trial.index: trial.time_ms for trial in worker.stream(job) if trial.time_ms}
     baseline_ms = times.pop(len(leaders), baseline_ms)
     confirmed = ranked({leaders[place]: time_ms for place, time_ms in times.items()}, baseline_ms / PROMISING)

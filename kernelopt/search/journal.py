@@ -8,6 +8,7 @@ from typing import Any
 from kernelopt.gates.verdict import NAMES, Gate, Verdict
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.helion import Suggestions
 from kernelopt.jobs.records import Edit, Machine, Profile, Trial
 from kernelopt.llm.records import Question, Reply
 from kernelopt.search.proposer import Attempt, Candidate, Check, Exchange, History, Selection
@@ -24,6 +25,7 @@ class Journal:
         self._exchanges: dict[str, Exchange] = {}
         self._studies: dict[int, Profile] = {}
         self._selections: list[Selection] = []
+        self._suggestions: dict[str, Suggestions] = {}
         self.verdicts: dict[int, Verdict] = {}  # by attempt, in the order they were reached
         self.seconds = 0.0  # that earlier commands spent on the run
         for entry in folder.entries():
@@ -48,6 +50,7 @@ class Journal:
                 dict(self._exchanges),
                 dict(self._studies),
                 tuple(self._selections),
+                dict(self._suggestions),
             )
 
     @property
@@ -87,6 +90,9 @@ class Journal:
     def add_study(self, attempt: int, profile: Profile) -> None:
         self._add({"attempt": attempt, "study": encode(profile)})
 
+    def add_suggestions(self, key: str, suggestions: Suggestions) -> None:
+        self._add({"consultation": key, "suggestions": encode(suggestions)})
+
     def add_question(self, question: Question) -> None:
         self._add({"question": encode(question)})
 
@@ -122,6 +128,8 @@ class Journal:
                 self._checked(attempt, decode(Check, check))
             case {"attempt": attempt, "study": profile}:
                 self._studies[attempt] = decode(Profile, profile)
+            case {"consultation": key, "suggestions": suggestions}:
+                self._suggestions[key] = decode(Suggestions, suggestions)
             case {"question": question}:
                 self._exchanges[question["id"]] = Exchange(decode(Question, question))
             case {"reply": reply}:
@@ -137,6 +145,7 @@ class Journal:
         """Replies were paid for, so the candidates stay where there are any, and are measured again."""
         kept = self._attempts if self._exchanges else []
         self._profile, self._attempts, self._studies, self._selections, self.verdicts = profile, [], {}, [], {}
+        self._suggestions = {}
         for attempt in kept:
             self._begin(attempt.candidate, attempt.step)
 

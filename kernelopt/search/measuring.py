@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.verdict import Verdict
-from kernelopt.jobs.kinds import ProfileEdit, ReadCounters, Screen
+from kernelopt.jobs.helion import Suggestions
+from kernelopt.jobs.kinds import AskAutotuner, ProfileEdit, ReadCounters, Screen
 from kernelopt.jobs.records import Edit, Profile, Readings, Trial
 from kernelopt.pool.worker import JobFailed, Worker
 from kernelopt.search.budget import Budget
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import BASELINE, Attempt, Check
+from kernelopt.search.proposer import BASELINE, Attempt, Check, Consultation
 from kernelopt.targets.base import Target
 
 
@@ -39,6 +40,13 @@ class Measuring:
             ours = (number for number in untried if attempts[number].candidate.origin != "foreign")
             self._screen([number for number in ours if _bench_of(attempts[number]) == _bench_of(first)])
         return True
+
+    def consult(self, consultation: Consultation) -> None:
+        try:
+            answer = self._worker.run(AskAutotuner(self._subject, consultation.edit, consultation.inquiry))
+        except JobFailed as error:
+            answer = Suggestions(obstacle=str(error))
+        self._journal.add_suggestions(consultation.key, answer)
 
     def _needs_check(self, attempt: Attempt) -> bool:
         check = attempt.check
@@ -84,7 +92,7 @@ class Measuring:
             self._fail(untried, "the candidate that it varies has failed")
             return
         best_ms = min(filter(None, [history.profile.time_ms, *(each.time_ms for each in attempts)]), default=None)
-        edits = tuple(attempts[number].edit for number in untried)
+        edits = tuple(attempts[number].ranked_edit for number in untried)
         job = Screen(self._subject, edits, None if parent is None else attempts[parent].edit)
         self._say(
             f"trying {len(untried)} candidates"

@@ -1,11 +1,15 @@
 """A proposer is a step function: from all that has happened, to what should happen next."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from kernelopt.gates.verdict import Gate, Verdict
+from kernelopt.jobs.codec import encode
+from kernelopt.jobs.helion import Inquiry, Suggestions
 from kernelopt.jobs.records import Edit, Profile, Trial
+from kernelopt.jobs.wire import digest
 from kernelopt.llm.records import Question, Reply, Usage
 
 BASELINE = -1  # in place of an attempt's number
@@ -27,6 +31,7 @@ class Candidate:
     iteration: int = 0  # of that plan
     reasoning: str = ""  # its author's, for people
     fault: str | None = None  # why it fails gate 1 on its text alone, which may then be missing
+    proxy: Edit | None = None  # launches the same, and is quicker to load. It serves only to rank
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,22 @@ class Attempt:
         """With its autotuners' choices, once those are known."""
         return Edit(self.candidate.edit.files, self.profile.pins) if self.profile else self.candidate.edit
 
+    @property
+    def ranked_edit(self) -> Edit:
+        return self.candidate.proxy or self.edit
+
+
+@dataclass(frozen=True)
+class Consultation:
+    """A question for a library's own autotuner, which only a worker can import."""
+
+    edit: Edit
+    inquiry: Inquiry
+
+    @property
+    def key(self) -> str:
+        return digest(json.dumps(encode(self), sort_keys=True).encode())[:16]
+
 
 @dataclass(frozen=True)
 class Exchange:
@@ -84,6 +105,7 @@ class History:
     exchanges: Mapping[str, Exchange] = field(default_factory=dict)  # by the question's id
     studies: Mapping[int, Profile] = field(default_factory=dict)  # with counters, by attempt or BASELINE
     selections: tuple[Selection, ...] = ()
+    suggestions: Mapping[str, Suggestions] = field(default_factory=dict)  # by the consultation's key
 
     @property
     def usage(self) -> Usage:
@@ -112,6 +134,7 @@ class Pending:
     questions: tuple[Question, ...] = ()
     studies: tuple[int, ...] = ()
     selection: bool = False
+    consultation: Consultation | None = None
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,16 @@
 import ast
 from collections.abc import Iterator
 
-from kernelopt.source.kernels import find_kernels, language_calls
+from kernelopt.source import helion
+from kernelopt.source.kernels import call_argument, find_kernels, language_calls
 from kernelopt.source.module import Module, Splice, names_in, stored_names, walk
 
 NARROW_FLOATS = ("float16", "bfloat16", "float32")
 LANGUAGE = ("triton.language", "triton.language.core")
 WIDE = "_kernelopt_float64"
+TORCH_CASTS = ("float", "half", "bfloat16")
+TORCH_FLOATS = {f"torch.{name}" for name in (*NARROW_FLOATS, *TORCH_CASTS)}
+FLOAT32_UNLESS_TOLD = {"helion.language.zeros": 1, "helion.language.full": 2}  # with the place of the dtype
 
 # The worker sets KERNELOPT_COUNTER to the address of an int64 before the first launch.
 COUNTING_DOT = """
@@ -41,7 +45,23 @@ def promoted(module: Module) -> str:
             splices.append(module.append_arguments(dot, [f"out_dtype={f'{language}.float64' if language else wide}"]))
     for start in _carried_numbers(module) if language else ():
         splices.append(module.replace(start, f"{language}.full([], {module.source(start)}, {language}.float64)"))
-    return module.edited(splices).text
+    return module.edited([*splices, *_widened_helion(module)]).text
+
+
+def _widened_helion(module: Module) -> Iterator[Splice]:
+    """Helion reads a kernel's types from its source, out of the worker's sight."""
+    wide = '__import__("torch").float64' if (torch := module.spelling("torch")) is None else f"{torch}.float64"
+    for node in {node for statement in helion.traced(module) for node in ast.walk(statement)}:
+        if isinstance(node, ast.Attribute | ast.Name) and module.origin(node) in TORCH_FLOATS:
+            yield module.replace(node, wide)
+        elif not isinstance(node, ast.Call):
+            continue
+        elif isinstance(node.func, ast.Attribute) and node.func.attr in TORCH_CASTS and not node.args:
+            yield Splice(module.stop(node.func) - len(node.func.attr), module.stop(node), f"to({wide})")
+        elif (place := FLOAT32_UNLESS_TOLD.get(module.origin(node.func) or "")) and not call_argument(
+            node, place, "dtype"
+        ):
+            yield module.append_arguments(node, [f"dtype={wide}"])
 
 
 def _carried_numbers(module: Module) -> Iterator[ast.expr]:

@@ -9,7 +9,6 @@ from kernelopt.jobs.records import Subject
 from kernelopt.settings import Settings
 from kernelopt.source import entries, instrument, signatures
 from kernelopt.source.encoding import encode_like
-from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
 from kernelopt.targets.recorded import recorded, why_missed
@@ -32,9 +31,9 @@ def triton_target(snapshot: Snapshot, request: Request, settings: Settings, need
     path, workload_path = snapshot.path_of(file), snapshot.path_of(workload)
     module = snapshot.module(path)
     modules = {workload_path: snapshot.module(workload_path), path: module}
-    kernels = tuple(kernel.name for kernel in find_kernels(module))
+    kernels = entries.kernel_names(module)
     if needs_kernel and not kernels:
-        raise KernelOptError(f"{module.name} has no @triton.jit kernel")
+        raise KernelOptError(f"{module.name} has no @triton.jit kernel and no @helion.kernel")
     blobs, counting, has_inputs = Blobs(), instrument.counting(module), entries.has_inputs(modules[workload_path])
     calls = (
         None
@@ -88,7 +87,7 @@ def _promoted(snapshot: Snapshot, paths: set[str]) -> dict[str, bytes]:
     """Those of the files that change for the float64 run."""
     found = {}
     for each in sorted(paths):
-        if b"triton" in snapshot.contents[each]:
+        if b"triton" in snapshot.contents[each] or b"helion" in snapshot.contents[each]:
             with contextlib.suppress(KernelOptError):  # an import that is never made may name a broken file
                 module = snapshot.module(each)
                 if (text := instrument.promoted(module)) != module.text:

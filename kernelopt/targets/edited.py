@@ -8,7 +8,9 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Edit, Profile
 from kernelopt.settings import Settings
 from kernelopt.source.encoding import decode_source
-from kernelopt.source.kernels import find_kernels, find_launches
+from kernelopt.source.entries import kernel_names
+from kernelopt.source.helion import find_helion_kernels
+from kernelopt.source.kernels import find_launches
 from kernelopt.source.module import Module
 from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Request
@@ -43,13 +45,16 @@ class Edited:
                 )
         # A file of @triton.jit helpers is exercised by the kernels that use them.
         users = (launch.path for launch in profile.launches if launch.path and launch.path != path)
-        if find_launches(target.module) or not any(path in snapshot.imported_by(user) for user in users):
+        launches = find_launches(target.module) or find_helion_kernels(target.module)
+        if launches or not any(path in snapshot.imported_by(user) for user in users):
             target.require_exercised(profile)
 
 
 def load_edited(change: Change, request: Request, settings: Settings) -> Edited:
     if not any(map(_may_have_kernel, change.loaded)):
-        raise KernelOptError("neither the baseline nor the candidate has a @triton.jit kernel, or imports one")
+        raise KernelOptError(
+            "neither the baseline nor the candidate has a @triton.jit kernel or a Helion one, or imports one"
+        )
     names = {path: shown(file) for path, file in change.sources.items()}
     target = replace(triton_target(change.snapshot, request, settings), candidate_names=names)
     subject = target.subject
@@ -63,7 +68,7 @@ def load_edited(change: Change, request: Request, settings: Settings) -> Edited:
 
 def _may_have_kernel(content: bytes) -> bool:
     try:
-        return b"jit" in content and bool(find_kernels(Module(decode_source(content, ""))))
+        return (b"jit" in content or b"helion" in content) and bool(kernel_names(Module(decode_source(content, ""))))
     except KernelOptError:
         return True  # its syntax error is the more useful message
 
@@ -72,5 +77,5 @@ def _kernels(contents: Iterable[bytes]) -> set[str]:
     names: set[str] = set()
     for content in contents:
         with contextlib.suppress(KernelOptError):
-            names.update(kernel.name for kernel in find_kernels(Module(decode_source(content, ""))))
+            names.update(kernel_names(Module(decode_source(content, ""))))
     return names

@@ -1,4 +1,4 @@
-"""Picks the kind of target for a file. Triton is the only kind so far."""
+"""Picks the kind of target for a file. One kind serves Triton and Helion kernels, since a file may hold both."""
 
 import functools
 
@@ -21,7 +21,7 @@ def load_target(request: Request, settings: Settings, needs_kernel: bool = False
 @functools.lru_cache(maxsize=64)
 def regions_in(text: str) -> tuple[Region, ...]:
     """Raises if the text does not parse."""
-    return tuple(find_regions(Module(text))) if "triton" in text else ()
+    return tuple(find_regions(Module(text))) if "triton" in text or "helion" in text else ()
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""A file of Triton kernels with their launchers; or, as a baseline, a file with none of its own."""
+"""A file of Triton or Helion kernels with their launchers; or, as a baseline, a file with none of its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.records import Edit, Files, Launch, Profile, Subject
 from kernelopt.source import fitting, signatures
 from kernelopt.source.encoding import decode_source, encode_like
+from kernelopt.source.helion import find_helion_kernels
 from kernelopt.source.kernels import launched_kernels
 from kernelopt.source.module import Module
 from kernelopt.source.project import Project
@@ -83,8 +84,8 @@ class TritonTarget:
 
 def find_regions(module: Module) -> list[Region]:
     regions = []
-    for kernel in launched_kernels(module):
-        node = kernel.node
+    nodes = [each.node for each in launched_kernels(module)] + [each.node for each in find_helion_kernels(module)]
+    for node in sorted(nodes, key=lambda node: node.lineno):
         column = module.lines[node.lineno - 1].find(node.name, node.col_offset + len("def"))
         first = node.decorator_list[0].lineno
         regions.append(Region(node.name, first, node.end_lineno or node.lineno, node.lineno, max(column, 0)))

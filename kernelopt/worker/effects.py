@@ -28,6 +28,7 @@ MACHINERY = tuple(
     for name in (
         *("importlib", "_frozen_importlib", "_frozen_importlib_external", "inspect", "linecache", "logging"),
         *("warnings", "triton", "torch.cuda", "torch.library", "torch._library", "torch._dynamo", "torch._inductor"),
+        *("helion", "kernelopt.worker.adapters.helion.generated", "kernelopt.worker.adapters.helion.hooks"),
     )
 )
 # Here any replaced function counts. Elsewhere, only one that the user's code defines.

@@ -9,6 +9,8 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Files
 from kernelopt.jobs.wire import digest
 from kernelopt.worker.adapters.failures import compiler_frames
+from kernelopt.worker.adapters.helion import generated
+from kernelopt.worker.adapters.helion.steering import MISSING
 
 
 class FileStore:
@@ -41,6 +43,8 @@ class FileStore:
             (tree / path).write_bytes(self.read(name))
 
     def snapshot_path(self, file: str) -> str | None:
+        """Code that Helion has generated counts as that of the file with its kernel."""
+        file = generated.source_file(file)
         match = self._trees.match(file)
         return file[match.end() :] if match else None
 
@@ -62,6 +66,8 @@ class FileStore:
                 which = f"'s {frame.filename}" if len(overlay) > 1 else ""
                 place = f"line {frame.lineno} of the candidate{which}: "
         *_, error = _causes(error)
+        if isinstance(error, ModuleNotFoundError) and error.name == "helion":
+            return self.anonymize(place + MISSING)
         # Triton's compiler puts an excerpt of the source first, and its message last.
         lines = [line.strip() for line in str(error).splitlines() if line.strip(" ^")] or [""]
         message = lines[-1] if lines[0].startswith("at ") else lines[0]
@@ -75,7 +81,10 @@ class FileStore:
             for each in _causes(error)
             for frame in (*traceback.extract_tb(each.__traceback__), *compiler_frames(each, self.snapshot_path))
         ]
-        return next((frame for frame in reversed(frames) if self.snapshot_path(frame.filename)), None)
+        for frame in (frame for frame in reversed(frames) if self.snapshot_path(frame.filename)):
+            line = generated.source_line(frame.filename, frame.lineno or 0)
+            return traceback.FrameSummary(generated.source_file(frame.filename), line, frame.name, lookup_line=False)
+        return None
 
 
 def _causes(error: BaseException) -> list[BaseException]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Self
 
+from kernelopt.worker.adapters.helion import generated
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -48,7 +50,7 @@ class LineWatch:
         def on_line(frame: FrameType, event: str, _value: Any) -> Any:
             nonlocal previous
             if event == "line":
-                line = frame.f_lineno
+                line = generated.source_line(frame.f_code.co_filename, frame.f_lineno)
                 for goal in goals:
                     if goal.first <= line <= goal.last:
                         entries[goal] += not goal.first <= previous <= goal.last

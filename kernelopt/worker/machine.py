@@ -1,6 +1,7 @@
 """What this machine and this interpreter have."""
 
 import importlib
+import importlib.metadata
 import os
 import platform
 import shutil
@@ -47,7 +48,16 @@ def describe() -> Machine:
         import_errors=errors,
         multiprocessors=card.multi_processor_count if card else None,
         l2_bytes=card.L2_cache_size if card else None,
+        helion=_installed("helion"),
     )
+
+
+def _installed(name: str) -> str | None:
+    """Its version, without the seconds that importing it would take."""
+    try:
+        return importlib.metadata.version(name)
+    except importlib.metadata.PackageNotFoundError:
+        return None
 
 
 def is_busy() -> bool:

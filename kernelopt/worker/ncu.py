@@ -76,7 +76,7 @@ def _counters(rows: list[dict[str, str]]) -> Counters:
     cycles = {match[1]: value for name, value in values.items() if (match := STALL.fullmatch(name)) and value}
     waits = sorted(cycles.keys() - {"selected", "not_selected"}, key=lambda name: (-cycles[name], name))
     return Counters(
-        rows[0].get("Kernel Name", ""),
+        rows[0].get("Kernel Name", "").removeprefix("_helion_"),
         stalls={name: round(100 * cycles[name] / sum(cycles.values()), 1) for name in waits[:MOST_STALLS]},
         advice=_advice(rows),
         **{field: values.get(name) for field, name in METRICS.items()},

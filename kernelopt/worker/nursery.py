@@ -6,6 +6,7 @@ by a moment, however that ends, to kill the runners and remove the scratch folde
 
 import contextlib
 import ctypes
+import importlib
 import json
 import os
 import shutil
@@ -33,6 +34,8 @@ class Nursery:
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._lock = threading.Lock()
+        self._branches: dict[bool, Nursery] = {}  # by whether their runners interpret
+        self._parents: dict[int, Nursery] = {}
 
     @classmethod
     def start(cls, scratch: Path, private: Sequence[int]) -> Self:
@@ -45,14 +48,30 @@ class Nursery:
         theirs.close()
         return cls(ours)
 
+    def preload(self, library: str, with_gpu: bool) -> None:
+        """From now on runners come from nurseries that have imported it too, so that each need not.
+
+        There are two, since Triton settles on import whether it interprets.
+        """
+        for interprets in () if self._branches else (not with_gpu, with_gpu):
+            self._branches[interprets] = Nursery(self._fork(f"{_role(interprets)}+{library}")[1])
+
     def spawn(self, role: str) -> tuple[int, socket.socket]:
+        if role != "counted" and (branch := self._branches.get(role == "interpreter")):
+            with contextlib.suppress(OSError, ValueError):  # it has given up, and runners import for themselves
+                pid, connection = branch._fork(role)
+                self._parents[pid] = branch
+                return pid, connection
+        return self._fork(role)
+
+    def _fork(self, role: str) -> tuple[int, socket.socket]:
         ours, theirs = socket.socketpair()
         with theirs:
             return self._ask({"spawn": role}, [theirs.fileno()]), ours
 
     def kill(self, pid: int) -> int:
         """Ends a runner and all that it started. Returns its exit status, negative for a signal."""
-        return self._ask({"kill": pid}, [])
+        return self._parents.pop(pid, self)._ask({"kill": pid}, [])
 
     def _ask(self, request: dict[str, Any], descriptors: list[int]) -> int:
         with self._lock:
@@ -60,7 +79,11 @@ class Nursery:
             return int(self._connection.recv(64))
 
 
-def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
+def _role(interprets: bool) -> str:
+    return "interpreter" if interprets else "compiler"
+
+
+def _serve(connection: socket.socket, scratch: Path, is_branch: bool = False) -> NoReturn:
     children: set[int] = set()
     with contextlib.suppress(AttributeError):  # so that what a runner starts stays ours, even in a session of its own
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -84,7 +107,8 @@ def _serve(connection: socket.socket, scratch: Path) -> NoReturn:
         for pid in children:
             os.waitpid(pid, 0)
         _end_orphans(set())
-        shutil.rmtree(scratch, ignore_errors=True)
+        if not is_branch:
+            shutil.rmtree(scratch, ignore_errors=True)
         os._exit(0)
 
 
@@ -100,6 +124,7 @@ def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch:
         os.environ["TMPDIR"] = str(scratch)  # what a killed compiler leaves behind goes with the rest
         with contextlib.suppress(OSError):  # if memory runs out between two looks at it, the runner goes first
             Path("/proc/self/oom_score_adj").write_text("1000")
+        role, _, library = role.partition("+")
         if role == "interpreter":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
             os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it as it is imported
@@ -108,9 +133,21 @@ def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch:
             ncu.run_under([sys.executable, "-c", COUNTED, str(scratch), str(descriptor)], scratch)
         from kernelopt.worker.runner import serve
 
+        if library:
+            _branch(library, socket.socket(fileno=descriptor), scratch)
         serve(socket.socket(fileno=descriptor), role, scratch)
     finally:
         os._exit(1)
+
+
+def _branch(library: str, connection: socket.socket, scratch: Path) -> NoReturn:
+    from kernelopt.worker.adapters import cuda
+
+    with cuda.left_unstarted():
+        importlib.import_module(library)
+    if cuda.has_started():  # no fork of this process could use the GPU
+        os._exit(1)
+    _serve(connection, scratch, is_branch=True)
 
 
 def _signal(pid: int) -> None:

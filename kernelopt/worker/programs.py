@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from kernelopt.jobs.records import Files, Subject
 from kernelopt.worker.adapters.dispatcher import noting_libraries
+from kernelopt.worker.adapters.helion.steering import adapt_on_import
 from kernelopt.worker.files import FileStore
 
 T = TypeVar("T")
@@ -58,6 +59,7 @@ class Programs(importlib.abc.MetaPathFinder):
         # Importing a large package again takes a second, so at first only what lies between entry and kernel is.
         self._reimport_all = False
         self._roots = [str(self._tree / root) for root in subject.roots]
+        adapt_on_import(files.scratch)
         sys.path[:0] = self._roots
         sys.meta_path.insert(sys.meta_path.index(importlib.machinery.PathFinder), self)
 

@@ -19,10 +19,12 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import wire
 from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.helion import Inquiry
 from kernelopt.jobs.pins import Pins, in_call
 from kernelopt.jobs.records import Edit, Launch, Subject
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import compiler, launches, roles, sampling
+from kernelopt.worker.adapters.helion import searches, steering
 from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
 from kernelopt.worker.files import FileStore
@@ -147,6 +149,22 @@ class Runner:
         """Each config that an autotuner of this call may choose, as a pin."""
         seen = self._follow(every_config=True, skip=True).seen
         return [{each.launch.kernel: each.launch.config} for each in seen if each.launch.config]
+
+    def foresee(self) -> Any:
+        """The launches of a call, which are neither made nor compiled."""
+        return [encode(each.launch) for each in self._follow(every_config=False, skip=True).seen]
+
+    def uses_helion(self) -> bool:
+        return steering.is_in_use()
+
+    def has_autotuner(self, inquiry: Any) -> bool:
+        return searches.has(decode(Inquiry, inquiry))
+
+    def start_autotuner(self, inquiry: Any, seed: int) -> None:
+        searches.start(decode(Inquiry, inquiry), seed, self.foresee)
+
+    def suggest(self, inquiry: Any) -> Any:
+        return encode(searches.suggest(decode(Inquiry, inquiry)))
 
     def compile(self, order: dict[str, Any]) -> Any:
         return encode(compiler.facts(compiler.fulfil(order), self._shared_limit))

@@ -22,7 +22,7 @@ NO_CUDA = (
 CUDA = torch.device("cuda", 0)
 # In the interpreter there are few, so that a persistent kernel's loop goes round on a small input.
 MULTIPROCESSORS = {"interpreter": 4, "compiler": 132}
-LIBRARIES = ("torch.", "triton.", "kernelopt.")
+LIBRARIES = ("torch.", "triton.", "helion.", "kernelopt.")
 
 
 class NeedsGpu(RuntimeError):

@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ from triton.runtime.jit import JITFunction
 from kernelopt.jobs.records import Binary
 from kernelopt.jobs.wire import digest
 from kernelopt.worker.adapters import ir
+from kernelopt.worker.adapters.helion import generated
 from kernelopt.worker.tensors import dtype_name, dtype_named
 
 POINTER_ALIGNMENT = 16  # all that Triton's specialization asks of a tensor, beside its dtype
@@ -68,11 +70,15 @@ def order(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[
     if _find(module, name) is function:
         with contextlib.suppress(TypeError):
             keywords = {key: _describe(value) for key, value in kwargs.items()}
-            return {"module": module, "name": name, "args": _describe(args), "kwargs": keywords}
+            file = function.fn.__code__.co_filename
+            place = {"module": module} | ({"generated": file} if generated.origin(file) else {})
+            return place | {"name": name, "args": _describe(args), "kwargs": keywords}
     return None
 
 
 def fulfil(order: dict[str, Any]) -> Any:
+    if "generated" in order:
+        generated.load(Path(order["generated"]))
     __import__(order["module"])
     kwargs = {key: _rebuild(value) for key, value in order["kwargs"].items()}
     compiled = compile_launch(_find(order["module"], order["name"]), _rebuild(order["args"]), kwargs)

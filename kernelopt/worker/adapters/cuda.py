@@ -1,13 +1,18 @@
 """The CUDA driver's memory sharing, and torch's private sleep kernel."""
 
+import contextlib
 import ctypes
 import functools
+import os
 from types import SimpleNamespace
+from typing import Any
+from unittest import mock
 
 import torch
 
 CYCLES_PER_MS = 1_800_000
 LAZY_PEER_ACCESS = 1
+NOT_INITIALIZED = 3
 
 
 class _Handle(ctypes.Structure):
@@ -45,6 +50,18 @@ def open_shared(handle: str, size: int) -> torch.Tensor:
     if code := _driver().cuIpcOpenMemHandle_v2(ctypes.byref(address), opened, LAZY_PEER_ACCESS):
         raise RuntimeError(f"CUDA could not map the judge's buffer (error {code})")
     return _as_tensor(address.value, size)
+
+
+def left_unstarted() -> contextlib.AbstractContextManager[Any]:
+    """Here torch finds out whether there is a GPU without starting the driver."""
+    return mock.patch.dict(os.environ, PYTORCH_NVML_BASED_CUDA_CHECK="1")
+
+
+def has_started() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != NOT_INITIALIZED)
+    except OSError:
+        return False
 
 
 def idle(milliseconds: float) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 
 def compiler_frames(error: Any, is_users: Callable[[str], object]) -> Iterator[FrameSummary]:
+    if isinstance(location := getattr(error, "location", None), FrameSummary):  # Helion's compiler does name one
+        yield location
     source, line = getattr(error, "src", None), getattr(getattr(error, "node", None), "lineno", None)
     if not isinstance(source, str) or not line:
         return

@@ -21,6 +21,7 @@ from triton.runtime.jit import JITFunction, KernelInterface
 from kernelopt.jobs.pins import Pins, Scalar
 from kernelopt.jobs.records import Launch
 from kernelopt.worker.adapters import interpreter, relaunching
+from kernelopt.worker.adapters.helion import generated, steering
 from kernelopt.worker.adapters.relaunching import KeptBinary
 
 Site = tuple[str, int]  # a file's name and a line
@@ -57,7 +58,8 @@ def _settings(config: Any) -> dict[str, Scalar]:
     return _scalars({**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages})
 
 
-def pinned(pins: Pins, every_config: bool = False) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def pinned(pins: Pins, every_config: bool = False) -> Iterator[None]:
     """Autotuners use the pinned config, else their first; or launch each in turn. Their pruning stays in force."""
 
     def run(original: Callable[..., Any], tuner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -73,7 +75,8 @@ def pinned(pins: Pins, every_config: bool = False) -> contextlib.AbstractContext
             tuner.configs = listed
         return result
 
-    return _wrapped_run(Autotuner, run)
+    with _wrapped_run(Autotuner, run), steering.steered(pins=pins, every_config=every_config):
+        yield
 
 
 def rehearsed() -> contextlib.AbstractContextManager[None]:
@@ -133,6 +136,7 @@ class Watch(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         self.enter_context(_wrapped_run(Autotuner, self._autotuned))
+        self.enter_context(steering.steered(seen=self.seen))
         if self._pins is not None:
             self.enter_context(pinned(self._pins, self._every_config))
         self._runs = {owner: owner.run for owner in (InterpretedFunction, JITFunction)}
@@ -201,11 +205,12 @@ class Watch(contextlib.ExitStack):
         tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
         largest = max(tensors, key=lambda name: tensors[name].numel(), default=None)
         config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
+        file = function.fn.__code__.co_filename
         return Launch(
-            kernel=function.fn.__name__,
-            path=self._place(function.fn.__code__.co_filename),
-            caller=self._place(site[0]),
-            line=site[1],
+            kernel=origin.kernel if (origin := generated.origin(file)) else function.fn.__name__,
+            path=self._place(generated.source_file(file)),
+            caller=self._place(generated.source_file(site[0])),
+            line=generated.source_line(*site),
             grid=tuple(int(size) for size in (grid(bound) if callable(grid) else grid)),
             arguments=_scalars(bound),
             largest=largest,
@@ -224,7 +229,7 @@ def _caller() -> FrameType:
 
 def _only_passes_on(frame: FrameType) -> bool:
     """As do we, Triton, and a project's own kind of autotuner."""
-    if frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.")):
+    if frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.", "helion.")):
         return True
     return frame.f_code.co_name == "run" and isinstance(frame.f_locals.get("self"), KernelInterface)
 

@@ -13,7 +13,7 @@ from kernelopt.worker.adapters import interpreter
 from kernelopt.worker.adapters.absent_cuda import CUDA, NO_CUDA, InPlaceOfCuda, NeedsGpu, stand_in
 from kernelopt.worker.guards import OutOfBounds
 
-_role, _has_gpu = "gpu", True
+_role, _has_gpu, _arch = "gpu", True, 0
 
 
 class _CompilerDriver:
@@ -43,8 +43,8 @@ class _CompilerDriver:
 
 
 def assume(role: str, arch: int, has_gpu: bool) -> None:
-    global _role, _has_gpu
-    _role, _has_gpu = role, has_gpu
+    global _role, _has_gpu, _arch
+    _role, _has_gpu, _arch = role, has_gpu, arch
     torch.set_num_threads(1 if role != "gpu" else torch.get_num_threads())
     if role == "gpu":
         torch.zeros(1, device="cuda")
@@ -56,6 +56,11 @@ def assume(role: str, arch: int, has_gpu: bool) -> None:
         prepare_to_compile()
     if not has_gpu:
         stand_in(role, arch)
+
+
+def absent_arch() -> int | None:
+    """The architecture that this process stands in for, if it has no GPU."""
+    return None if _has_gpu else _arch
 
 
 def prepare_to_compile() -> None:

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.pins import joined
 from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
-from kernelopt.worker.judge import bounds, enlarged
+from kernelopt.worker.judge import bounds, enlarged, stretching
 from kernelopt.worker.judge.baseline import autotune
 from kernelopt.worker.judge.cases import Case, small_case, workload_case
 from kernelopt.worker.judge.comparison import Comparison
 from kernelopt.worker.judge.configs import check_other_configs
-from kernelopt.worker.judge.coverage import coverage
+from kernelopt.worker.judge.coverage import coverage, precompile
 from kernelopt.worker.judge.excuses import baseline_fault
 from kernelopt.worker.judge.habits import check_habits
 from kernelopt.worker.judge.locality import check_locality
@@ -68,6 +68,7 @@ class _Check:
         self._left_out: list[str] = []
         self._faults: list[str] = []
         self._varied = 0
+        self._stretched: dict[int, Edit] = {}  # by call
 
     def prepare(self, goals: list[Goal]) -> None:
         """Autotuning every shape would take minutes, so on a GPU the workload's choice stands."""
@@ -78,6 +79,7 @@ class _Check:
             if session.gpu and not self.edit.pins:
                 chosen = (pins_of(autotune(session, runner, self.edit, inputs)) for inputs in session.calls)
                 self.edit = Edit(self.edit.files, joined(chosen))
+            self._stretched = stretching.stretched(session, runner, self.edit)
         except Fault as error:
             raise ruling_on(session, Case(session.calls[0], {}), error) from error
 
@@ -101,6 +103,8 @@ class _Check:
         self._faults += found.faults
         if session.once(f"reference {call}", lambda: reference_disagrees(session, small.inputs, small.expected)):
             self._faults.append(f"on ({small.inputs}): it is far from reference()")
+        if edit := self._stretched.get(call):
+            precompile(session, [(self._runner, edit)], (c.inputs for c in found.cases if stretching.suits(c)))
         passed = [case for case in found.cases if self._passes(call, case)]
         self._varied += len(passed)
         self._covered += self._of(call, [case.variation or "" for case in passed])
@@ -143,7 +147,8 @@ class _Check:
         return [f"call {call + 1}: {label}" for label in labels] if len(self._session.calls) > 1 else labels
 
     def _judge(self, case: Case) -> None:
-        judge_case(self.comparison, case, functools.partial(self._session.observe, self._runner, self.edit))
+        edit = self._stretched.get(case.inputs.recipe.call, self.edit) if stretching.suits(case) else self.edit
+        judge_case(self.comparison, case, functools.partial(self._session.observe, self._runner, edit))
 
     def _passes(self, call: int, case: Case) -> bool:
         """False where the variation turns out not to count."""

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
 
 from kernelopt.jobs.records import Binary, Edit
 from kernelopt.worker import twists
@@ -16,7 +16,7 @@ from kernelopt.worker.judge.cases import Case
 from kernelopt.worker.judge.inputs import Change, Inputs
 from kernelopt.worker.judge.pairs import roughly_equal
 from kernelopt.worker.judge.runners import Fault, Runner
-from kernelopt.worker.judge.session import Session
+from kernelopt.worker.judge.session import Session, Trace
 from kernelopt.worker.judge.survey import UNSOUND, Attempt, Findings, Survey, Variation
 from kernelopt.worker.tensors import leaves, tensors_in
 
@@ -40,10 +40,27 @@ def precompile(session: Session, sides: Sequence[Side], inputs: Iterable[Inputs]
     """Each shape or layout may need a binary of its own. Faults are left for the real call to find."""
     builds: list[Future[Binary]] = []
     looks = {repr(each.packed.layout): each for each in inputs}
-    for each, side in itertools.product(looks.values(), sides) if session.gpu else ():
-        with contextlib.suppress(Fault):
-            builds += session.trace(*side, each).builds
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        for each in looks.values() if session.gpu else ():
+            with session.leased():
+                for trace in _begin_traces(session, threads, sides, each):
+                    with contextlib.suppress(Fault):
+                        builds += trace.result().builds
     concurrent.futures.wait(builds)
+
+
+def _begin_traces(
+    session: Session, threads: Executor, sides: Sequence[Side], inputs: Inputs
+) -> Iterator[Future[Trace]]:
+    """Helion takes its time over each new shape, so the baseline's runner and the candidate's work at once."""
+    begun: list[Future[Trace]] = []
+    apart = len({runner for runner, _ in sides}) == len(sides) and not session.is_large(inputs)
+    for runner, edit in sides:
+        concurrent.futures.wait(() if apart else begun)
+        with contextlib.suppress(Fault):
+            session.stage(runner, inputs)  # here, since there is one mailbox
+            begun.append(threads.submit(session.trace, runner, edit, inputs))
+    yield from begun
 
 
 def shape_variations(

@@ -1,11 +1,15 @@
 """Hands each job to the part of the judge that does it."""
 
+import re
+
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import kinds
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.host import Host
-from kernelopt.worker.judge import checks, counting, profiling, race, screening, whole
+from kernelopt.worker.judge import checks, consulting, counting, profiling, race, screening, whole
 from kernelopt.worker.judge.session import Session
+
+IMPORTS_HELION = re.compile(rb"^(?:import|from) [^#\n]*\bhelion\b", re.MULTILINE)
 
 _session: Session | None = None
 
@@ -13,6 +17,11 @@ _session: Session | None = None
 def perform(job: object, host: Host) -> object:
     if not isinstance(job, kinds.OnSubject):
         raise KernelOptError(f"no such job: {type(job).__name__}")
+    versions = (job.subject.files, *(edit.files for edit in job.overlays()))
+    if any(
+        IMPORTS_HELION.search(host.files.read(each[path])) for each in versions if (path := job.subject.path) in each
+    ):
+        host.nursery.preload("helion", with_gpu=host.machine.gpu is not None)
     session = _session_for(job.subject, host)
     for edit in job.overlays():
         host.files.lay_out(edit.files)
@@ -26,6 +35,8 @@ def perform(job: object, host: Host) -> object:
         case kinds.Inspect():
             session.prestart()
             return profiling.inspect(session, job.edit)
+        case kinds.AskAutotuner():
+            return consulting.ask_autotuner(session, job.edit, job.inquiry)
         case kinds.Screen():
             return screening.screen(session, job.edits, job.foreign)
         case kinds.Playoff() if session.gpu:

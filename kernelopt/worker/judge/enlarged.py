@@ -41,7 +41,8 @@ class Enlarged:
 
 def enlarged_calls(session: Session) -> list[Enlarged]:
     def find() -> Iterator[Enlarged]:
-        wide = any(launch.binary and launch.binary.wide_offsets for launch in baseline_launches(session))
+        # Helion widens its offsets for the tensors that need it.
+        wide = any(each.helion or (each.binary and each.binary.wide_offsets) for each in baseline_launches(session))
         for call, inputs in enumerate(session.calls):
             for size in sorted(shapes.distinct(inputs.shapes) - cases.fixed_sizes(session)):
                 is_row = any(len(shape) > 1 and shape[-1] == size for shape in inputs.shapes)

@@ -21,7 +21,9 @@ class Changes:
             earlier = (each[path] for each in (subject.files, *(each.files for each in verified)) if path in each)
             nodes = (node for content in earlier for node in ast.walk(_parse(files.read(content))))
             known = {_essence(node) for node in nodes if isinstance(node, ast.stmt)}
-            self._gather(path, known, _parse(files.read(name)), None)
+            tree = _parse(files.read(name))
+            self._helion_names = _helion_names(tree)
+            self._gather(path, known, tree, None)
 
     def unverified(self, unmet: Iterable[Goal], kernels_watched: bool) -> tuple[Unverified, ...]:
         missed = {goal for goal in unmet if goal in self.goals and (kernels_watched or goal not in self._in_kernels)}
@@ -43,7 +45,8 @@ class Changes:
         for statement in _children(owner):
             if isinstance(statement, ast.FunctionDef):
                 if function or statement.name not in WORKLOAD_NAMES:
-                    self._gather(path, known, statement, statement)
+                    gather = self._gather_traced if self._is_helion(statement) else self._gather
+                    gather(path, known, statement, statement)
                 continue
             new = function is not None and _computes(statement) and _essence(statement) not in known
             if new:
@@ -52,6 +55,36 @@ class Changes:
             if new and isinstance(statement, LOOPS) and (first := _first_step(statement)):
                 self._add(Goal(path, *_span(first), *_span(statement)), statement, function)
             changed |= new
+        return changed
+
+    def _is_helion(self, function: ast.FunctionDef) -> bool:
+        called = (each.func if isinstance(each, ast.Call) else each for each in function.decorator_list)
+        return any(ast.unparse(each).partition(".")[0] in self._helion_names for each in called)
+
+    def _gather_traced(self, path: str, known: set[str], owner: ast.AST, function: ast.FunctionDef) -> bool:
+        """In a Helion kernel a statement may leave no code of its own, so it has run if any of its block has."""
+        changed = False
+        for block in filter(None, (getattr(owner, name, None) for name in BLOCKS)):
+            lines = (_span(block[0])[0], _span(block[-1])[1])
+            in_loop = any(owner in ast.walk(each) for each in ast.walk(function) if isinstance(each, LOOPS))
+            for statement in block:
+                new = _computes(statement) and _essence(statement) not in known
+                goals = [Goal(path, *lines)] * new
+                new |= self._gather_traced(path, known, statement, function)
+                # The outermost loop is the grid, each turn of which is a program of its own.
+                if (
+                    new
+                    and in_loop
+                    and isinstance(statement, LOOPS)
+                    and _first_step(statement)
+                    and _goes_round(statement)
+                ):
+                    body = (_span(statement.body[0])[0], _span(statement.body[-1])[1])
+                    goals.append(Goal(path, *body, *_span(statement)))
+                for goal in goals:
+                    self.goals[goal] = statement if goal.loop_first else owner
+                    self._in_kernels.update([goal] * in_loop)
+                changed |= new
         return changed
 
     def _add(self, goal: Goal, owner: ast.AST, function: ast.FunctionDef | None) -> None:
@@ -65,6 +98,23 @@ def _parse(content: bytes) -> ast.Module:
         return ast.parse(content)
     except (SyntaxError, ValueError):
         return ast.Module([], [])
+
+
+def _helion_names(tree: ast.Module) -> set[str]:
+    names = set()
+    for node in ast.walk(tree):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if (getattr(node, "module", None) or alias.name).partition(".")[0] == "helion":
+                names.add(alias.asname or alias.name.partition(".")[0])
+    return names
+
+
+def _goes_round(loop: ast.For | ast.While) -> bool:
+    """Helion unrolls a loop over a static range or a sequence, which leaves no turns to count."""
+    match loop:
+        case ast.For(iter=ast.Call(ast.Name(name) | ast.Attribute(attr=name))):
+            return name in ("tile", "jagged_tile", "grid", "range")
+    return isinstance(loop, ast.While)
 
 
 def _children(owner: ast.AST) -> Iterator[ast.AST]:

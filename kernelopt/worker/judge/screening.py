@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
+from kernelopt.jobs.helion import has_forcings
 from kernelopt.jobs.pins import in_call
 from kernelopt.jobs.records import Edit, Launch, Trial
 from kernelopt.worker.judge.baseline import Known, baseline_launches, study, time_block
@@ -23,7 +24,9 @@ from kernelopt.worker.judge.runners import Fault, Runner, never
 from kernelopt.worker.judge.session import Session, Trace
 
 SCREEN_LIMIT_S = 20.0  # a candidate that takes this long to compile is not worth the wait
+GUESS_LIMIT_S = 8.0  # the same for Helion's autotuner, whose random configs would keep the compilers from the rest
 HOPELESS = 1.3  # times the best so far, in every call: not timed again, and not checked
+FORCING_MS = 0.2  # of the host's, for a call with an imposed config. The GPU must not catch up with it
 STRAGGLER_GRACE_S = 2.0
 PLAYOFF_ROUNDS = 5
 OPTIONS = ("num_warps", "num_stages")
@@ -72,10 +75,14 @@ def _screen(session: Session, bench: _Bench, edits: Sequence[Edit]) -> Iterator[
     waiting: dict[int, list[Trace]] = {}
     runner.abandon = cancelled.is_set
     runner.timeout_s = min(runner.timeout_s, SCREEN_LIMIT_S + sum(bench.best) / 10)
+    limit_s = min(runner.timeout_s, GUESS_LIMIT_S) if all(has_forcings(edit.pins) for edit in edits) else None
     try:
         for index, edit in enumerate(edits):
             try:
-                waiting[index] = [session.trace(runner, edit, call, abandon=patience.is_over) for call in session.calls]
+                waiting[index] = [
+                    session.trace(runner, edit, call, abandon=patience.is_over, limit_s=limit_s)
+                    for call in session.calls
+                ]
             except Fault as error:
                 if cancelled.is_set():
                     return
@@ -102,7 +109,7 @@ def _playoff(session: Session, runner: Runner, edits: Sequence[Edit]) -> Iterato
     for round_ in range(PLAYOFF_ROUNDS):
         for index in sorted(times, reverse=round_ % 2 == 1):
             try:
-                edit = edits[index] if edits[index].files else session.baseline
+                edit = session.baseline if edits[index] == Edit() else edits[index]
                 times[index].append(_time(session, runner, edit, known))
             except Fault as error:
                 del times[index]
@@ -161,7 +168,7 @@ def _pruned(traces: list[Trace], edit: Edit) -> str | None:
     used = {(launch.kernel, json.dumps(launch.config, sort_keys=True)) for each in traces for launch in each.launches}
     for call, trace in enumerate(traces):
         for kernel, config in in_call(edit.pins, call).items():
-            launched = any(launch.kernel == kernel for launch in trace.launches)
+            launched = any(launch.kernel == kernel and not launch.helion for launch in trace.launches)
             if launched and (kernel, json.dumps(config, sort_keys=True)) not in used:
                 return "the kernel's own pruning leaves this config out"
     return None
@@ -201,7 +208,10 @@ def _expected(session: Session, call: Known) -> dict[str, Any]:
 
 
 def _time(session: Session, runner: Runner, edit: Edit, known: list[Known]) -> Times:
-    return tuple(time_block(session, runner, edit, call.inputs, call.pace, pinned=True)[0] for call in known)
+    lag_ms = FORCING_MS * has_forcings(edit.pins)
+    paces = (dataclasses.replace(c.pace, head_start_ms=c.pace.head_start_ms + lag_ms * c.pace.repeats) for c in known)
+    pairs = zip(known, paces, strict=True)
+    return tuple(time_block(session, runner, edit, call.inputs, pace, pinned=True)[0] for call, pace in pairs)
 
 
 def _spills(launches: list[Launch]) -> int:

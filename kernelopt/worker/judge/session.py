@@ -101,6 +101,7 @@ class Session:
         self._libraries = [name for name in sys.modules if name not in before and not self.programs.owns(name)]
         self.baseline = Edit()  # pinned to its autotuners' choices once it has run
         self._found: dict[str, Any] = {}
+        self._kept: list[Runner] = []
         if not self.gpu:
             self._tracers.prestart(1, self._libraries)
 
@@ -116,6 +117,8 @@ class Session:
     def close(self) -> None:
         self.baseline_runner.stop()
         self.bench_runner.stop()
+        for runner in self._kept:
+            runner.stop()
         self.compilers.close()
         for spares in (self._spares, self._interpreters, self._tracers):
             spares.close()
@@ -126,6 +129,11 @@ class Session:
         if key not in self._found:
             self._found[key] = find()
         return cast(T, self._found[key])
+
+    def keep(self, runner: Runner) -> Runner:
+        """For one that outlives its job."""
+        self._kept.append(runner)
+        return runner
 
     def seed(self, purpose: str) -> int:
         return int.from_bytes(hashlib.sha256(f"{self.subject.seed} {purpose}".encode()).digest()[:4]) >> 2
@@ -212,14 +220,24 @@ class Session:
             transfer.stage(runner, self._mailbox, inputs)
 
     def trace(
-        self, runner: Runner, edit: Edit, inputs: Inputs, every_config: bool = False, abandon: Abandon = never
+        self,
+        runner: Runner,
+        edit: Edit,
+        inputs: Inputs,
+        every_config: bool = False,
+        abandon: Abandon = never,
+        limit_s: float | None = None,
     ) -> Trace:
+        """`limit_s` is for each compilation."""
         with self.leased():
             self.stage(runner, inputs)
             found = runner.ask("trace", edit=edit, every_config=every_config)
         return Trace(
             [decode(Launch, launch) for launch, _ in found["launches"]],
-            [self.compilers.submit(edit, order, runner.timeout_s, abandon) for _, order in found["launches"]],
+            [
+                self.compilers.submit(edit, order, limit_s or runner.timeout_s, abandon)
+                for _, order in found["launches"]
+            ],
             found["torch_calls"],
             found["cut_short"],
             found["disorder"],

@@ -13,6 +13,7 @@ from torch import Tensor
 from kernelopt.jobs.pins import in_call
 from kernelopt.jobs.records import Files
 from kernelopt.worker.adapters import launches, roles
+from kernelopt.worker.adapters.helion.steering import steered
 from kernelopt.worker.entry import bind_entry, observe
 from kernelopt.worker.guards import Interceptor
 from kernelopt.worker.judge.inputs import Inputs
@@ -190,7 +191,7 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
         # Wider tiles need more shared memory, which a pipeline of one stage gives back.
         pins = in_call(session.baseline.pins, inputs.recipe.call)
         watch = launches.Watch(programs.place, pins, options={"num_stages": 1})
-        with watch, _default_dtype(method.dtype), _Widen(method.dtype):
+        with watch, steered(wide=True), _default_dtype(method.dtype), _Widen(method.dtype):
             return observe(entry, arguments)
 
     with roles.surroundings(), session.leased():

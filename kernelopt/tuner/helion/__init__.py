@@ -1,0 +1,1 @@
+"""The tuner for Helion kernels, whose search is Helion's own."""
