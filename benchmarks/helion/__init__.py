@@ -1,0 +1,1 @@
+"""Five Helion kernels: the default config, Helion's autotuner, and KernelOPT in the same time."""
