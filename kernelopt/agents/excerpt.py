@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from kernelopt.agents.sharing import Shown, replaceable
 from kernelopt.jobs.records import WORKLOAD_NAMES, Files, Launch
+from kernelopt.source.entries import kernel_names
 from kernelopt.source.essence import Statement, statements
-from kernelopt.source.kernels import find_kernels
+from kernelopt.source.helion import callers
 from kernelopt.source.module import Module
+from kernelopt.source.pinning import helper_names
 from kernelopt.source.project import Project, Symbol
 from kernelopt.source.uses import launches_of, places_of, uses_of
 from kernelopt.targets.triton import TritonTarget
@@ -60,8 +62,8 @@ class Excerpt:
 
 def kernels_in(target: TritonTarget, module: Module) -> tuple[str, ...]:
     """Of a version of the target's file, those that may be edited: the target's own, and any that were added."""
-    others = {kernel.name for kernel in find_kernels(target.module)} - set(target.kernels)
-    return tuple(kernel.name for kernel in find_kernels(module) if kernel.name not in others)
+    others = set(kernel_names(target.module)) - set(target.kernels)
+    return tuple(name for name in kernel_names(module) if name not in others)
 
 
 def excerpt(target: TritonTarget, overlay: Files, launches: Sequence[Launch]) -> Excerpt:
@@ -70,13 +72,14 @@ def excerpt(target: TritonTarget, overlay: Files, launches: Sequence[Launch]) ->
     kernels = kernels_in(target, project.module(home))
     ours = [launch for launch in launches if launch.path == home and launch.kernel in kernels]
     lines = [line for launch in ours for line in _launching_lines(project, launch)]
+    lines += _entry_around_helion(target, project.module(home), ours)
     shown = {}
     for path in dict.fromkeys([home, *sorted(path for path, _ in lines)]):
         module, launched = project.module(path), {launch.kernel for launch in ours if path == home}
         launchers = [each for each in statements(module.text) if any(_holds(each, n) for at, n in lines if at == path)]
         found = _needed(module, launchers, launched)
         own = {name for each in found for name in each.binds} - module.imports.keys() - set(WORKLOAD_NAMES)
-        others = {kernel.name for kernel in find_kernels(module)}
+        others = set(kernel_names(module))
         if path == home:
             others = (others - set(kernels)) & {launch.kernel for launch in launches}
             others |= _launched_unseen(project, home, ours)
@@ -103,6 +106,16 @@ def _launching_lines(project: Project, launch: Launch) -> Iterator[tuple[str, in
             yield path, line
 
 
+def _entry_around_helion(target: TritonTarget, module: Module, launches: Sequence[Launch]) -> list[tuple[str, int]]:
+    """A Helion kernel launches itself, but only its caller can split it in two, or fuse it with another."""
+    path, entry = target.subject.entry_path, target.subject.entry
+    if path != target.subject.path or not any(
+        each.helion and entry in callers(module, each.kernel) for each in launches
+    ):
+        return []
+    return [(path, each.first_line) for each in statements(module.text) if entry in each.binds]
+
+
 def _launched_unseen(project: Project, path: str, launches: Sequence[Launch]) -> set[str]:
     """The kernels that also have a launch which the workload does not make, and which no gate would try."""
     found = set()
@@ -116,7 +129,7 @@ def _launched_unseen(project: Project, path: str, launches: Sequence[Launch]) ->
 def _needed(module: Module, launchers: list[Statement], kernels: set[str]) -> tuple[Statement, ...]:
     """These launchers and kernels and what they use, short of the launchers' other kernels."""
     used = {name for each in launchers for name in each.uses}
-    unlaunched = {kernel.name for kernel in find_kernels(module)} & used - kernels
+    unlaunched = (set(kernel_names(module)) & used - kernels) | helper_names(module)
     wanted = kernels.union(*(each.binds for each in launchers))
     while True:
         shown = [each for each in statements(module.text) if each in launchers or _binds(module, each) & wanted]

@@ -8,6 +8,7 @@ from kernelopt.agents import profiler
 from kernelopt.agents.consulting import Ask, one_line, prompt
 from kernelopt.agents.excerpt import Excerpt
 from kernelopt.agents.guards import dropped_paths
+from kernelopt.agents.helion import dropped_settings
 from kernelopt.agents.patching import patched
 from kernelopt.agents.planner import Brief
 from kernelopt.agents.plans import Plan
@@ -37,11 +38,12 @@ def ask_for_code(plan: Plan, brief: Brief, failures: Sequence[Failure], most: in
 
     def wording(brevity: int) -> list[Message]:
         task = prompt(
-            "executor",
+            brief.dialect + "executor",
             source=brief.excerpt.text,
             editable=", ".join(sorted(brief.excerpt.editable)),
             read_only=", ".join(brief.excerpt.read_only) or None,
             profile=profiler.describe(brief.profile, brief.kernels, 2) if brevity == 0 else None,
+            generated=brief.generated(brevity + 1 if failures else brevity),
             title=plan.title,
             change=plan.change,
         )
@@ -90,6 +92,7 @@ def _faults(original: Project, excerpt: Excerpt, modules: dict[str, Module]) -> 
         old, new = original.module(part.path), modules[part.path]
         tuners = set(dropped_paths(old, part.module))
         yield from (each for each in dropped_paths(old, new) if each not in tuners)
+        yield from dropped_settings(old, new)
         if fault := broken_signature(old, new, set(part.launchers)):
             yield fault
 

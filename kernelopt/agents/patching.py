@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from kernelopt.agents.excerpt import Excerpt, Part
+from kernelopt.agents.helion import without_stale_pins
 from kernelopt.agents.routing import IMPORTS, routed
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import WORKLOAD_NAMES
@@ -28,7 +29,8 @@ def patched(excerpt: Excerpt, code: str, original: Project) -> dict[str, Module]
     shares, modules = routed(excerpt, reply, list(fresh)), {}
     for part in excerpt.parts:
         imports, nodes = shares[part.path]
-        modules[part.path] = _merged(part, imports, [(fresh[node], _text(reply, fresh[node])) for node in nodes])
+        merged = _merged(part, imports, [(fresh[node], _text(reply, fresh[node])) for node in nodes])
+        modules[part.path] = without_stale_pins(part.module, merged)
     if not any(new.binds & excerpt.editable for new in fresh.values()):
         names = ", ".join(sorted(excerpt.editable))
         raise KernelOptError(f"the reply changes none of the definitions that are in use ({names})")

@@ -1,7 +1,7 @@
 """The planner: from a kernel, its profile and what has been tried, to plans."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kernelopt.agents import profiler
@@ -29,6 +29,8 @@ class Brief:
     kernels: Sequence[str]
     changes: tuple[str, ...]  # that led to it
     strategy: str = ""
+    dialect: str = ""  # what the names of its own prompts start with
+    generated: Callable[[int], str | None] = lambda _: None  # the code that it compiles to, by brevity
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,14 @@ def ask_for_plans(order: Order, brief: Brief, outcomes: Sequence[Outcome], exper
             read_only=", ".join(brief.excerpt.read_only) or None,
             changes="; ".join(brief.changes) or None,
             profile=profiler.describe(brief.profile, brief.kernels, brevity),
+            generated=brief.generated(brevity),
             strategy=brief.strategy or None,
             tried="\n".join(tried[-(16 >> brevity) :]) or None,
             lessons="\n".join(lessons[-(8 >> brevity) :]) or None if brevity < 2 else None,
             avoid=", ".join(to_avoid(experience)) or None,
             exhausted=", ".join(sorted(exhausted(outcomes))) or None,
             approaches="; ".join(f'"{name}" ({meaning})' for name, meaning in APPROACHES.items()),
-            ideas=prompt("ideas") if brevity == 0 else None,
+            ideas=prompt(brief.dialect + "ideas") if brevity == 0 else None,
         )
         return [Message("system", brief.system), Message("user", text)]
 

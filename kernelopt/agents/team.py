@@ -1,9 +1,10 @@
 """The agents' step function. Each step reads the search from its start, as far as the history goes."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from kernelopt.agents import analyst, executor, planner, profiler, summarizer
+from kernelopt.agents import analyst, executor, helion, planner, profiler, summarizer
 from kernelopt.agents.beam import Member, beam, shares
 from kernelopt.agents.consulting import Consulting, one_line, prompt
 from kernelopt.agents.excerpt import Excerpt, excerpt
@@ -12,7 +13,7 @@ from kernelopt.agents.plans import SUCCESS, Outcome, Plan
 from kernelopt.agents.tuning import Tuning, variants_of
 from kernelopt.gates.evidence import concessions
 from kernelopt.llm.records import Reply
-from kernelopt.search.proposer import BASELINE, Candidate, Done, History, Pending, Propose
+from kernelopt.search.proposer import BASELINE, Candidate, Consultation, Done, History, Pending, Propose
 from kernelopt.settings import Effort
 from kernelopt.store.lessons import Experience, Lesson, Try
 from kernelopt.targets.triton import TritonTarget
@@ -32,6 +33,7 @@ class _Pass:
     lessons: list[Lesson] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     studies: list[int] = field(default_factory=list)
+    consultation: Consultation | None = None
     no_plans: str = "the planner sees nothing more to try"
 
 
@@ -50,9 +52,9 @@ class Agents:
             if now.outcomes and all(each.failure for each in now.outcomes):
                 reason += f"; every plan failed, the last with: {one_line(now.outcomes[-1].failure, 200)}"
             return Done(reason, questions)
-        return (
-            Propose(tuple(now.candidates)) if now.candidates else Pending(questions, tuple(dict.fromkeys(now.studies)))
-        )
+        if now.candidates:
+            return Propose(tuple(now.candidates))
+        return Pending(questions, tuple(dict.fromkeys(now.studies)), consultation=now.consultation)
 
     def learned(self, history: History) -> Experience:
         now = self._begin(history)
@@ -126,19 +128,24 @@ class Agents:
         if profile is None:
             now.studies.append(number)
             return None
-        system, candidate = self._system(now.history), now.history.candidate(number)
+        dialect = helion.dialect(self._target, now.history.profile)
+        system, candidate = self._system(now.history, dialect), now.history.candidate(number)
         if number not in self._excerpts:
             self._excerpts[number] = excerpt(self._target, candidate.edit.files, profile.launches)
         if (kernels := profiler.focus(now.consulting, profile, system)) is None:
             return None
         if (strategy := analyst.strategy(now.consulting, profile, kernels, self._excerpts[number], system)) is None:
             return None
-        return Brief(system, self._excerpts[number], profile, kernels, candidate.changes, strategy)
+        shown = self._excerpts[number]
+        generated = functools.partial(helion.generated, shown.project, profile, kernels, self._effort.prompt_tokens)
+        return Brief(system, shown, profile, kernels, candidate.changes, strategy, dialect, generated)
 
-    def _system(self, history: History) -> str:
+    def _system(self, history: History, dialect: str) -> str:
         subject = self._target.subject
         terms = "; ".join(concessions(subject.terms)) or None
-        return prompt("system", hardware=profiler.hardware(history.profile.machine, subject.arch), terms=terms)
+        return prompt(
+            dialect + "system", hardware=profiler.hardware(history.profile.machine, subject.arch), terms=terms
+        )
 
     def _carry_out(self, now: _Pass, plan: Plan, brief: Brief) -> Outcome | None:
         history, failures = now.history, list[executor.Failure]()
@@ -168,7 +175,10 @@ class Agents:
     def _tuned(self, now: _Pass, outcome: Outcome, written: int) -> Outcome | None:
         history = now.history
         if (variants := self._tuning.short(history, written)) is not None:
-            now.candidates += variants
+            if isinstance(variants, Consultation):
+                now.consultation = now.consultation or variants
+            else:
+                now.candidates += variants
             return None
         times = {n: time_ms for n in (written, *variants_of(history, written)) if (time_ms := history.time_of(n))}
         parent_ms = history.time_of(outcome.plan.parent)

@@ -4,13 +4,17 @@ from dataclasses import replace
 
 from kernelopt.agents.excerpt import kernels_in
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.records import Edit
-from kernelopt.search.proposer import Candidate, Done, History, Pending, Propose
+from kernelopt.jobs.records import Edit, Profile
+from kernelopt.search.proposer import BASELINE, Candidate, Consultation, Done, History, Pending, Propose
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.module import Module
 from kernelopt.targets.triton import TritonTarget
+from kernelopt.tuner.both import Tuners
 from kernelopt.tuner.faults import Warn
-from kernelopt.tuner.tuner import Tuner
+from kernelopt.tuner.helion.tuner import Effort
+
+# Of Helion's autotuner, which left alone would take the agents' whole budget.
+FIRST_BATCHES, SHORT_BATCHES = 8, 3
 
 
 def version(target: TritonTarget, edit: Edit) -> TritonTarget:
@@ -31,15 +35,15 @@ class Tuning:
     """Each tuner sees a history of its own candidates alone."""
 
     def __init__(self, target: TritonTarget, warn: Warn) -> None:
-        self._target, self._warn, self._tuner = target, warn, Tuner(target, warn)
-        self._short: dict[int, Tuner] = {}
+        self._target, self._warn, self._tuner = target, warn, Tuners(target, warn, Effort(FIRST_BATCHES))
+        self._short: dict[int, Tuners] = {}
         self._finished: set[int] = set()
 
     def first(self, history: History) -> Propose | Pending | None:
         """None once it is over. What the tuner cannot edit, the agents may still."""
         own = [number for number, attempt in enumerate(history.attempts) if attempt.candidate.origin == "own"]
         try:
-            step = self._tuner.step(History(history.profile, tuple(history.attempts[number] for number in own)))
+            step = self._tuner.step(_seen_by_tuner(history, history.profile, own))
         except KernelOptError:
             return None
         if isinstance(step, Propose):
@@ -50,21 +54,23 @@ class Tuning:
             )
         return None if isinstance(step, Done) else step
 
-    def short(self, history: History, number: int) -> list[Candidate] | None:
+    def short(self, history: History, number: int) -> list[Candidate] | Consultation | None:
         """More variants of a measured foreign attempt; none while some are untried, and None once it is over."""
         attempt = history.attempts[number]
         if number in self._finished or not (attempt.profile and attempt.profile.time_ms):
             return None
         if number not in self._short:
-            self._short[number] = Tuner(version(self._target, attempt.edit), self._warn, short=True)
-        own = tuple(history.attempts[place] for place in variants_of(history, number))
+            effort, edited = Effort(SHORT_BATCHES, seeds=_configs_before(history, number)), attempt.edit
+            self._short[number] = Tuners(version(self._target, edited), self._warn, effort, True, edited.files)
         try:
-            step = self._short[number].step(History(attempt.profile, own))
+            step = self._short[number].step(_seen_by_tuner(history, attempt.profile, variants_of(history, number)))
         except KernelOptError as error:
             step = Done(str(error))
         if isinstance(step, Done):
             self._finished.add(number)
             return None
+        if isinstance(step, Pending) and step.consultation:
+            return step.consultation
         parent = attempt.candidate
         return [
             replace(
@@ -80,6 +86,18 @@ class Tuning:
             )
             for each in (step.candidates if isinstance(step, Propose) else ())
         ]
+
+
+def _seen_by_tuner(history: History, profile: Profile, own: list[int]) -> History:
+    return History(profile, tuple(history.attempts[number] for number in own), suggestions=history.suggestions)
+
+
+def _configs_before(history: History, number: int) -> dict[str, tuple[str, ...]]:
+    """Of the Helion kernels that an attempt was made from. They are where to start, if they still apply."""
+    parent = history.attempts[number].candidate.parent
+    launches = history.studies.get(BASELINE if parent is None else parent, history.profile).launches
+    configs = dict.fromkeys((each.kernel, each.helion.config) for each in launches if each.helion)
+    return {kernel: tuple(config for name, config in configs if name == kernel) for kernel, _ in configs}
 
 
 def _shared(changes: tuple[str, ...], inherited: tuple[str, ...]) -> int:
