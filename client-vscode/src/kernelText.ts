@@ -1,14 +1,19 @@
 const IMPORT = /^[ \t]*(?:from[ \t]+triton\b|import[ \t][^#\n]*\btriton\b|from[ \t][^#\n]*[ ,]triton\b)/m;
+const HELION = /^[ \t]*(?:from[ \t]+helion\b|import[ \t][^#\n]*\bhelion\b)/m;
 const DECORATOR = /^[ \t]*@[ \t]*([\w.]+)/gm;
 const ALIAS = /\bjit[ \t]+as[ \t]+(\w+)/g;
 
 /** Whether the text is worth starting the server for. Finding the kernels themselves is the server's job. */
 export function definesKernel(text: string): boolean {
+  const decorators = Array.from(text.matchAll(DECORATOR), ([, name = ""]) => name);
+  if (HELION.test(text) && decorators.some((name) => /(?:^|\.)(?:(?:aot_)?kernel|jit)$/.test(name))) {
+    return true;
+  }
   if (!IMPORT.test(text)) {
     return false;
   }
   const aliases = new Set(Array.from(text.matchAll(ALIAS), (match) => match[1]));
-  return Array.from(text.matchAll(DECORATOR)).some(
-    ([, name = ""]) => aliases.has(name) || (/(?:^|\.)jit$/.test(name) && !/^(?:numba|jax|cuda|torch)\./.test(name)),
+  return decorators.some(
+    (name) => aliases.has(name) || (/(?:^|\.)jit$/.test(name) && !/^(?:numba|jax|cuda|torch)\./.test(name)),
   );
 }

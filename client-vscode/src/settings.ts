@@ -5,6 +5,8 @@ import * as vscode from "vscode";
 /** A repository may set these. */
 const SHARED = {
   checkOnSave: "check_on_save",
+  "lint.enable": "lint",
+  "lint.ignore": "lint_ignore",
   budget: "budget",
   timeout: "timeout",
   arch: "arch",

@@ -14,8 +14,10 @@ describe("the server is started for", () => {
     "a renamed decorator": "from triton import jit as kernel\n@kernel\ndef k(): ...",
     "a renamed module, in a guard": "try:\n    import triton as tr\n    @tr.jit\n    def k(",
     "triton imported through a library": "from lib.compat import tl, triton\n@triton.jit\ndef k(): ...",
+    "a Helion kernel": "import helion\n@helion.kernel(static_shapes=True)\ndef k(): ...",
   };
   const others = {
+    "Helion with no kernel": "import helion\n@dataclass\nclass A: ...",
     "an import alone": "import triton\nprint(triton.cdiv(1, 2))",
     "another library's jit": "import triton, numba\n@numba.jit\ndef f(): ...",
     "a kernel in a comment": "import triton\n# @triton.jit\ndef f(): ...",

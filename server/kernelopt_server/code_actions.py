@@ -10,12 +10,15 @@ from kernelopt.targets.base import Region
 from kernelopt.targets.load import workload_template
 from kernelopt_server import documents
 from kernelopt_server.commands import MEASURING, command
+from kernelopt_server.diagnostics import SOURCE
 from kernelopt_server.edits import workspace_edit
-from kernelopt_server.refresh import SOURCE, place
+from kernelopt_server.quick_fixes import FIX_ALL, edit_of, fix_all, quick_fixes
+from kernelopt_server.refresh import place
 from kernelopt_server.state import Document, Server
 from kernelopt_server.winners import require_winner
 
-REWRITE, FIX = KINDS = [types.CodeActionKind.RefactorRewrite, types.CodeActionKind.QuickFix]
+REWRITE, FIX = types.CodeActionKind.RefactorRewrite, types.CodeActionKind.QuickFix
+KINDS: list[types.CodeActionKind | str] = [REWRITE, FIX, FIX_ALL]
 ON_A_HINT = {
     "showChange": "Show what changed",
     "restore": "Restore the previous version",
@@ -24,6 +27,15 @@ ON_A_HINT = {
 
 
 def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    only = tuple(f"{_name(kind)}." for kind in params.context.only or ())
+    fixes = [each if _resolves_edits(server) else resolve(server, each) for each in quick_fixes(server, params)]
+    fixes += fix_all(server, params.text_document.uri) if f"{FIX_ALL}.".startswith(only) else ()
+    return [
+        each for each in (*fixes, *_on_results(server, params)) if not only or f"{_name(each.kind)}.".startswith(only)
+    ]
+
+
+def _on_results(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
     document, actions = documents.find_document(server, params.text_document.uri), []
     if document is None or not documents.is_parsed(server, document):
         return []
@@ -35,21 +47,21 @@ def code_actions(server: Server, params: types.CodeActionParams) -> list[types.C
                 ours = [each for each in params.context.diagnostics if each.source == SOURCE] or None
                 actions += [_running(name, title, FIX, document, region, ours) for name, title in ON_A_HINT.items()]
         actions += _on_a_kernel(server, document, region) if inside else ()
-    only = [f"{_name(kind)}." for kind in params.context.only or ()]
-    return [action for action in actions if not only or f"{_name(action.kind)}.".startswith(tuple(only))]
+    return actions
 
 
 def resolve(server: Server, action: types.CodeAction) -> types.CodeAction:
-    """The edit is made only at the click, after a check that the code is still what was verified."""
-    if not isinstance(action.data, dict) or not (document := documents.find_document(server, action.data["uri"])):
-        return action
+    """The edit is made only at the click, after a check that the code is still what it was meant for."""
     try:
-        winner, text = require_winner(server, document, action.data["name"])
-        if winner.run != action.data["run"]:
-            raise KernelOptError("a later search has replaced this result")
+        if isinstance(action.data, dict) and "splices" in action.data:
+            action.edit = edit_of(server, action.data)
+        elif isinstance(action.data, dict) and (document := documents.find_document(server, action.data["uri"])):
+            winner, text = require_winner(server, document, action.data["name"])
+            if winner.run != action.data["run"]:
+                raise KernelOptError("a later search has replaced this result")
+            action.edit = workspace_edit(server, {document.path: text})
     except KernelOptError as error:
         raise JsonRpcException(str(error), code=types.LSPErrorCodes.RequestFailed) from error
-    action.edit = workspace_edit(server, {document.path: text})
     return action
 
 

@@ -29,6 +29,10 @@ class Diff:
 
 def workspace_edit(server: Server, texts: Mapping[Path, str]) -> types.WorkspaceEdit:
     changes = {server.opened.get(path, path.as_uri()): _text_edits(server, path, text) for path, text in texts.items()}
+    return versioned_edit(server, changes)
+
+
+def versioned_edit(server: Server, changes: Mapping[str, list[types.TextEdit]]) -> types.WorkspaceEdit:
     workspace = server.client_capabilities.workspace
     if not (workspace and workspace.workspace_edit and workspace.workspace_edit.document_changes):
         return types.WorkspaceEdit(changes=changes)

@@ -8,9 +8,10 @@ from lsprotocol import types
 
 from kernelopt.errors import KernelOptError
 from kernelopt.targets.version import origin
-from kernelopt_server import documents, saving
+from kernelopt_server import documents, linting, saving
+from kernelopt_server.diagnostics import publish
 from kernelopt_server.jobs import is_running, stop_jobs
-from kernelopt_server.refresh import publish, refresh
+from kernelopt_server.refresh import refresh
 from kernelopt_server.state import Server, path_of, read_saved
 from kernelopt_server.watching import Watcher
 
@@ -32,6 +33,7 @@ def did_open(server: Server, params: types.DidOpenTextDocumentParams) -> None:
 def did_change(server: Server, params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
     """A change to any file may outdate a result in another."""
     _note_open(server, params.text_document.uri)
+    linting.schedule(server, params.text_document.uri)
     if params.text_document.uri not in server.documents:
         documents.find_document(server, params.text_document.uri)
     server.pending = server.pending or asyncio.get_running_loop().call_later(TYPING_S, _refresh_all, server)
@@ -43,8 +45,10 @@ def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     server.opened = {path: each for path, each in server.opened.items() if each != uri}
     for other in server.workspace.text_documents.keys() - {*server.opened.values()}:  # the same file, through a link
         _note_open(server, other)
-    if not is_running(server, uri) and (document := server.documents.pop(uri, None)) and document.published:
-        publish(server, document, [])
+    if not is_running(server, uri):
+        server.documents.pop(uri, None)
+        publish(server, uri, "results", [])
+    linting.forget(server, uri)
     _refresh_all(server)
 
 
@@ -69,6 +73,6 @@ def _files_changed(server: Server) -> None:
 def _refresh_all(server: Server) -> None:
     server.pending = None
     for document in list(server.documents.values()):
-        if document.notebook.entries or document.published:
+        if document.notebook.entries or server.shown.get(document.uri, {}).get("results"):
             refresh(server, document)
     documents.watch(server)

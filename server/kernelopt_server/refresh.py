@@ -7,9 +7,8 @@ from kernelopt.source.merge import moved_lines
 from kernelopt.store.notebook import Entry, Note
 from kernelopt.targets.base import Region
 from kernelopt_server import documents
+from kernelopt_server.diagnostics import SOURCE, publish
 from kernelopt_server.state import Document, Server
-
-SOURCE = "kernelopt"
 
 
 def record(server: Server, document: Document, *entries: Entry) -> None:
@@ -31,8 +30,7 @@ def refresh(server: Server, document: Document) -> None:
         for entry in documents.current(server, document, region.name)
         for note in entry.notes
     ]
-    if diagnostics or document.published:  # also if they are the same: an editor moves them as the user types
-        publish(server, document, diagnostics)
+    publish(server, document.uri, "results", diagnostics)
 
     offered = {name: found[1] for name in names if (found := documents.offer(server, document, name))}
     for name, text in document.offered.items():
@@ -44,11 +42,6 @@ def refresh(server: Server, document: Document) -> None:
     if stale and workspace and workspace.code_lens and workspace.code_lens.refresh_support:
         server.workspace_code_lens_refresh(None)
     document.labels, document.offered = labels, offered
-
-
-def publish(server: Server, document: Document, diagnostics: list[types.Diagnostic]) -> None:
-    document.published = diagnostics
-    server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, diagnostics))
 
 
 def place(server: Server, document: Document, region: Region, entry: Entry, note: Note) -> types.Range:

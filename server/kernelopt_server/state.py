@@ -13,6 +13,7 @@ from pygls.workspace import ServerTextPosition, ServerTextRange
 
 from kernelopt import __version__
 from kernelopt.errors import KernelOptError
+from kernelopt.lint.findings import Finding
 from kernelopt.pool.control import Control
 from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.source.encoding import decode_source, encode_like, normalized, split_lines
@@ -36,9 +37,14 @@ class Document:
     saved: dict[str, str] = field(default_factory=dict)  # it and its imports, as last seen on disk
     opened_as: tuple[str, int] | None = None  # a first text that was not the file's, and the file's time then
     checking: dict[str, Essence] = field(default_factory=dict)  # the kernels of the last check on save
-    published: list[types.Diagnostic] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     offered: dict[str, str] = field(default_factory=dict)  # by kernel, the text with its winner
+
+
+@dataclass(frozen=True)
+class Linted:
+    text: str
+    findings: tuple[Finding, ...]
 
 
 class Server(LanguageServer):
@@ -53,6 +59,10 @@ class Server(LanguageServer):
         self.gpu: str | None = None  # empty for none, once that is known
         self.watcher: Watcher | None = None
         self.pending: asyncio.TimerHandle | None = None  # a refresh after typing
+        self.shown: dict[str, dict[str, list[types.Diagnostic]]] = {}  # by URI, then by what they come from
+        self.linted: dict[str, Linted] = {}  # by URI, of the last text that had no syntax error
+        self.linting: dict[str, asyncio.Future[None]] = {}  # by URI
+        self.complaints: set[str] = set()  # about the rules' settings; each is made once
 
     def text(self, uri: str) -> str:
         """With the document's own line ends."""

@@ -31,7 +31,7 @@ class Padding:
     bound: Bound
     fill: float  # as it was put there
     value: float | None  # as it is now; None for something that depends on the data and is no neutral element
-    is_signed: bool = True  # whether the real lanes may be negative
+    is_signed: bool = True  # whether the real lanes are thought able to be negative
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Paddings:
             result = _EXTREMES[op](x, y) if op in _EXTREMES else computed(op, [x, y])
             return None if result is None or math.isnan(result) else replace(padded, value=result, is_signed=is_signed)
         if (op == "*" and 0 in (x, y)) or (op == "/" and x == 0):
-            return replace(padded, value=0, is_signed=is_signed)
+            # A block that was not followed may be a weight that keeps the product from being negative.
+            is_followed = all(found or not varies_along(each, axis) for found, each in ((left, a), (right, b)))
+            return replace(padded, value=0, is_signed=is_signed and is_followed)
         other = None if left and right else b if left else a
         if op in _EXTREMES or (other and varies_along(other, axis)):
             return None  # that block may be a mask, or hold its own fill

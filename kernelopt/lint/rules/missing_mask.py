@@ -113,6 +113,9 @@ def _applies(kernel: Kernel, witness: _Witness, access: Access, lane: Atom) -> b
         return False
     if any(each not in here.branches and each[0].static is not False for each in there.branches):
         return False  # the bound may matter only under that flag
+    is_elsewhere = witness.access and witness.access.pointer.base != access.pointer.base
+    if len(bound.index) == 1 and is_elsewhere and not kernel.is_entry:
+        return False  # a helper's block may be exactly as long as its data, and the mask may pick a prefix
     limit = [atom.value for term in bound.limit for atom in term]
     if any(each.op not in ("param", "tl.load", "either") for each in limit) or len(bound.limit) != 1:
         return False  # a computed limit selects a part, as a causal mask does, and need not be the end of anything

@@ -84,3 +84,9 @@ def never_masked(x, out, n, BLOCK: tl.constexpr):
 
 def run(x, out):
     never_masked[(1,)](x, out, 256, 256)
+
+
+@triton.jit
+def weighted(x, out, n, BLOCK: tl.constexpr):
+    cols = tl.arange(0, BLOCK)
+    tl.store(out, tl.max(tl.load(x + cols, mask=cols < n, other=0.0) * tl.rand(1, cols)))

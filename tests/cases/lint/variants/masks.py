@@ -225,3 +225,9 @@ def one_group(x, out, heads, GROUP: tl.constexpr):
 
 def in_equal_groups(x, out, groups):
     one_group[(groups,)](x, out, len(x), len(x) // groups)
+
+
+@triton.jit
+def prefix_and_whole(sizes, others, rank, ranks: tl.constexpr):
+    lanes = tl.arange(0, ranks)
+    return tl.sum(tl.load(sizes + lanes, mask=lanes < rank, other=0)) + tl.sum(tl.load(others + lanes))
