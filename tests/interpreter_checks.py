@@ -156,3 +156,26 @@ def test_a_mask_with_a_scalar_comparison_in_it():
         assert out.tolist() == [[1] * 4, [-1] * 4]
         with pytest.raises(Exception, match="out of bounds, at element 3"):
             guarded_kernel[(1,)](torch.ones(3), out, 1, 0.5)
+
+
+@triton.jit
+def counting_kernel(out_ptr, n):
+    for i in range(n):
+        tl.store(out_ptr + i.to(tl.int64), i)
+    for j in tl.range(n):
+        place = n + j
+        tl.store(out_ptr + place, (j * 2).to(tl.float32))
+    for k in range(2):
+        last = 6 + k
+        tl.store(out_ptr + last, last.to(tl.float32))
+
+
+def test_a_loops_counter_has_a_tensors_methods():
+    out = torch.empty(8)
+    with launches.Watch(lambda file: None, {}):
+        counting_kernel[(1,)](out, 3)
+    assert out.tolist() == [0, 1, 2, 0, 2, 4, 6, 7]
+
+
+def test_the_absent_gpu_has_a_name():
+    assert torch.cuda.get_device_name(0) == "NVIDIA sm_90"

@@ -1,7 +1,5 @@
 """Uses fla-core's public functions, as a training step would."""
 
-# mypy: disable-error-code="import-not-found"
-
 import math
 
 import torch

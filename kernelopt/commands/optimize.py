@@ -1,4 +1,4 @@
-"""Optimize a target, or go on with a run; and apply the result."""
+"""Optimize a target, or go on with a run."""
 
 import contextlib
 import math
@@ -30,7 +30,6 @@ from kernelopt.store.lessons import recall, remember
 from kernelopt.store.runs import RunFolder
 from kernelopt.targets.base import Request, Target
 from kernelopt.targets.load import load_target
-from kernelopt.targets.snapshot import write
 from kernelopt.targets.stored import stored
 from kernelopt.tuner.both import THOROUGH_S, Tuners
 from kernelopt.tuner.helion.tuner import Effort
@@ -52,12 +51,6 @@ class Optimization:
     @property
     def file(self) -> Path:
         return self.target.snapshot.origins[self.target.subject.path]
-
-    def apply(self) -> None:
-        if outdated := self.target.snapshot.outdated():
-            raise KernelOptError(f"{outdated} has changed since the result was verified, so it was not applied")
-        for path, name in self.result.files.items():
-            write(self.target.snapshot.origins[path], self.target.blobs[name])
 
 
 def optimize(request: Request, settings: Settings, control: Control) -> Optimization:

@@ -66,6 +66,7 @@ class _Properties:
     def __init__(self, role: str, arch: int) -> None:
         self.multi_processor_count, self.warp_size = MULTIPROCESSORS[role], 32
         self.major, self.minor = divmod(arch, 10)
+        self.name = f"NVIDIA sm_{arch}"  # libraries look for the maker in it as they are imported
 
     def __getitem__(self, name: str) -> Any:
         """As Triton's driver has them."""

@@ -188,8 +188,26 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_For(self, node: ast.For) -> ast.AST:
         self.generic_visit(node)
-        node.iter = ast.copy_location(ast.Call(ast.Name("_kernelopt_turns", ast.Load()), [node.iter], []), node.iter)
+        for name in ["_kernelopt_turns", *["_kernelopt_counters"] * _needs_tensors(node)]:
+            node.iter = ast.copy_location(ast.Call(ast.Name(name, ast.Load()), [node.iter], []), node.iter)
         return node
+
+
+def _needs_tensors(loop: ast.For) -> bool:
+    """The compiler's counter is a tensor. A Python integer is faster, and will do unless a method of it is called."""
+    if not isinstance(loop.target, ast.Name) or "static_range" in ast.unparse(loop.iter):
+        return False
+    counters = {loop.target.id}
+
+    def counts(value: ast.expr) -> bool:
+        if isinstance(value, ast.BinOp):
+            return counts(value.left) or counts(value.right)
+        return isinstance(value, ast.Name) and value.id in counters
+
+    for each in ast.walk(loop):
+        if isinstance(each, ast.Assign) and counts(each.value):
+            counters.update(target.id for target in each.targets if isinstance(target, ast.Name))
+    return any(isinstance(each, ast.Attribute) and counts(each.value) for each in ast.walk(loop))
 
 
 def turns(of_loop: Any) -> Any:
@@ -284,6 +302,7 @@ def mend() -> None:
     stock.ASTTransformer.visit_FunctionDef = lambda self, node: self.generic_visit(_Rewriter().visit(node))
     stock._kernelopt_logic = _logic  # the interpreter lends its own globals to each kernel
     stock._kernelopt_turns = lambda of_loop: turns(of_loop)
+    stock._kernelopt_counters = functools.partial(map, stock.interpreter_semantic.to_tensor)
     for library in (libdevice, cuda_libdevice):
         for name, member in list(vars(library).items()):
             if getattr(member, "__module__", None) == library.__name__:
