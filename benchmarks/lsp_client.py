@@ -86,7 +86,10 @@ class Editor:
 
     def take(self, edit: types.WorkspaceEdit) -> list[types.TextEdit]:
         """Another file than this one is edited on disk."""
-        (change,) = cast(list[types.TextDocumentEdit], edit.document_changes)
+        changes = cast(list[types.TextDocumentEdit], edit.document_changes)
+        return [each for change in changes for each in self._take(change)]
+
+    def _take(self, change: types.TextDocumentEdit) -> list[types.TextEdit]:
         uri, edits = change.text_document.uri, cast(list[types.TextEdit], change.edits)
         assert change.text_document.version == (self.version if uri == self.uri else None)
         document = TextDocument(uri, self.text if uri == self.uri else None)

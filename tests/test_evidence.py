@@ -119,7 +119,7 @@ def test_the_editor_marks_a_counterexamples_line_only_if_the_document_has_it(scr
     script(failure(line))
     request = Request(Path("k.py"))
     optimization = optimize(request, Settings(project.root), Control())
-    entry = of_search("scale_kernel", take_version(request, project.root), optimization)
+    entry = of_search("scale_kernel", take_version(request, project.root), project.root, optimization)
     outcome, *placed = entry.notes
     assert (outcome.code, outcome.line) == ("kept", None)
     assert "\nGate 1, static: passed." in outcome.message and "\nGate 2, correctness: failed." in outcome.message

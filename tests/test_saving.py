@@ -47,7 +47,8 @@ async def test_a_hint_is_shown_restored_and_accepted(project):
     async with editing(path, path.read_text(), TRUSTED) as editor:
         await editor.until(lambda: editor.diagnostics)
         await editor.execute(await editor.action("Show what changed", KERNEL))
-        assert [(diff.kind, "(x*factor)" in diff.text) for diff in editor.of_kind("showDiff")] == [("previous", True)]
+        (diff,) = editor.of_kind("showDiff")
+        assert (diff.kind, ["(x*factor)" in each.text for each in diff.files]) == ("previous", [True])
         await editor.execute(await editor.action("Restore", KERNEL))
         assert "(x*factor)" in editor.text and editor.text.endswith("# Still mine.\n")
         editor.enter(WRONG)

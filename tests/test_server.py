@@ -66,19 +66,20 @@ async def test_a_winner_follows_edits_elsewhere_survives_a_restart_and_is_withdr
         (diff,) = editor.of_kind("showDiff")
         assert diff.title.startswith("unmeasured suggestion")
         assert [gate.status for gate in diff.gates] == ["passed", "passed", "passed", "skipped"]
-        assert diff.text.startswith("# typed during") and "BLOCK=128)" not in diff.text
+        (side,) = diff.files
+        assert side.uri == editor.uri and side.text.startswith("# typed during") and "BLOCK=128)" not in side.text
         assert editor.of_kind("status")[-1].gpu == "" and editor.of_kind("refresh")
         assert "loads 32 bits at a time" in (await editor.hover(KERNEL)).contents.value
 
         editor.enter(text + "\r\n\r\ndef unrelated():\r\n    pass\r\n")
         await editor.until(lambda: editor.of_kind("resultChanged"))
-        assert "def unrelated" in editor.of_kind("resultChanged")[0].text
+        assert "def unrelated" in editor.of_kind("resultChanged")[0].files[0].text
         winner = await editor.action("Apply unmeasured suggestion", KERNEL)
         editor.enter(changed(text, "x * factor", "x + factor"))
         with pytest.raises(JsonRpcException, match="has changed since"):
             await editor.apply(winner)
         assert "has changed since" in (await editor.command("apply"))["error"]
-        await editor.until(lambda: not editor.diagnostics and editor.of_kind("resultChanged")[-1].text is None)
+        await editor.until(lambda: not editor.diagnostics and not editor.of_kind("resultChanged")[-1].files)
         assert await titles(editor) == COMMANDS
         (run,) = await editor.command("runs")
         assert "BLOCK=128" in (await editor.command("showRun", **run))["text"]

@@ -72,7 +72,7 @@ async def test_a_search_names_its_plans_and_keeps_its_result_when_the_key_is_ref
             (warning,) = client.messages
             assert warning.type == types.MessageType.Warning and "did not accept the key" in warning.message
             (diff,) = editor.of_kind("showDiff")
-            assert (diff.title, diff.text) == (f"unmeasured suggestion: {SHOWN}", WIDE)
+            assert (diff.title, diff.files[0].text) == (f"unmeasured suggestion: {SHOWN}", WIDE)
             assert "did not accept the key" in diff.summary[0] and "240 tokens for 2 replies" in diff.summary[1]
 
             editor.enter(changed(NARROW, IMPORTS, IMPORTS + OTHER))
@@ -93,8 +93,8 @@ async def test_a_winner_that_launches_a_new_kernel_gives_that_its_label(project)
     kernel = SCALE[SCALE.index("@triton.jit") : SCALE.index("def scale(")].replace("scale_kernel", "fused")
     edited = changed(SCALE, "def scale(", f"{kernel}def scale(").replace("scale_kernel[", "fused[")
     version = take_version(Request(path := project.write("k.py", SCALE)), project.root)
-    successors = entries.successors("scale_kernel", version, edited)
-    winner = Winner("run", edited, "2.00x faster kernel: fuse", (), "after", kernels=successors)
+    successors = entries.successors("scale_kernel", version, {version.file: edited})
+    winner = Winner("run", {version.file: edited}, "2.00x faster kernel: fuse", (), "after", kernels=successors)
     entry = Entry("result", "scale_kernel", version, label="before", winner=winner)
     save_notebook(project.root, "k.py", Notebook((entry,)))
 
@@ -119,7 +119,7 @@ def test_a_search_that_waits_for_a_batch_says_how_to_go_on(project, monkeypatch)
     monkeypatch.setattr(Worker, "local", local)
     request = Request(project.write("kernel.py", SCALE))
     done = optimize(request, Settings(project.root, llm="scripted", llm_batch=True), Control())
-    entry = entries.of_search("scale_kernel", take_version(request, project.root), done)
+    entry = entries.of_search("scale_kernel", take_version(request, project.root), project.root, done)
     (note,) = entry.notes
     assert note.code == "waiting" and entry.label.endswith("; the search is waiting to be resumed")
     assert f"{done.result.requests} answered, then run `kernelopt resume {done.result.run} --replies" in note.message

@@ -14,10 +14,10 @@ export class Actions {
     private readonly documents: Documents,
   ) {}
 
-  async atCursor(command: "optimize" | "profile" | "verify"): Promise<void> {
+  async atCursor(command: "optimize" | "profile" | "verify" | "record"): Promise<void> {
     const editor = vscode.window.activeTextEditor;
     if (!editor || !isPythonFile(editor.document)) {
-      void vscode.window.showInformationMessage("Open a Python file with a Triton kernel first.");
+      void vscode.window.showInformationMessage("Open a Python file with a Triton or Helion kernel first.");
       return;
     }
     const { uri } = editor.document;

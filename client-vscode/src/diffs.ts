@@ -8,7 +8,7 @@ import type { ResultView } from "./resultView";
 import type { Server } from "./server";
 
 export class Diffs implements vscode.Disposable {
-  /** The results whose diffs are open, by the address of their right side. */
+  /** The results whose diffs are open, by the address of each file's right side. */
   private readonly results = new Map<string, Diff>();
   private readonly subscriptions: vscode.Disposable[];
   private opening: Diff | undefined;
@@ -31,7 +31,7 @@ export class Diffs implements vscode.Disposable {
   async apply(side?: vscode.Uri): Promise<void> {
     const result = this.resultAt(side);
     if (result && (await this.server.execute("apply", targetOf(result)))?.applied) {
-      await this.leave(result);
+      await this.leave(result, result.files);
     }
   }
 
@@ -39,7 +39,7 @@ export class Diffs implements vscode.Disposable {
     const result = this.resultAt(side);
     if (result) {
       await this.server.execute("discard", targetOf(result));
-      await this.leave(result);
+      await this.leave(result, [result]);
     }
   }
 
@@ -47,49 +47,63 @@ export class Diffs implements vscode.Disposable {
     vscode.Disposable.from(...this.subscriptions).dispose();
   }
 
+  /** Each file gets a tab, and the first is left in front. */
   private async open(diff: Diff): Promise<void> {
-    const [own, side] = [vscode.Uri.parse(diff.uri), sideOf(diff.kind, diff)];
-    this.documents.set(side, diff.text);
+    const files = diff.files.map((file) => ({ ...file, side: sideOf(diff.kind, diff, file.uri) })).reverse();
+    const title = (uri: string) => (files.length > 1 || uri !== diff.uri ? `${nameOf(uri)}: ` : "") + diff.title;
+    files.forEach(({ side, text }) => this.documents.set(side, text));
     if (diff.kind === "previous") {
-      await vscode.commands.executeCommand("vscode.diff", side, own, diff.title);
+      for (const { uri, side } of files) {
+        const options = { preview: files.length === 1 };
+        await vscode.commands.executeCommand("vscode.diff", side, vscode.Uri.parse(uri), title(uri), options);
+      }
       return;
     }
+    const earlier = this.forget(diff);
     this.opening = diff;
-    this.results.set(side.toString(), diff);
+    files.forEach(({ side }) => this.results.set(side.toString(), diff));
     try {
-      await closeTabs(side); // an open tab would keep its old title
+      await closeTabs(earlier); // an open tab would keep its old title
       // The panel comes first, so that the diff scrolls to its first change in the space that is left.
       this.updateView();
       await this.view.reveal();
-      await vscode.commands.executeCommand("vscode.diff", own, side, diff.title, { preview: false });
+      for (const { uri, side } of files) {
+        const options = { preview: false };
+        await vscode.commands.executeCommand("vscode.diff", vscode.Uri.parse(uri), side, title(uri), options);
+      }
     } finally {
       this.opening = this.opening === diff ? undefined : this.opening;
       this.updateView();
     }
-    if (!this.results.has(side.toString())) {
-      await this.close(diff); // withdrawn while it opened
-    }
+    // It may have been withdrawn while it opened.
+    await closeTabs(files.map(({ side }) => side.toString()).filter((key) => !this.results.has(key)));
   }
 
   private async follow(change: ResultChange): Promise<void> {
-    if (typeof change.text === "string") {
-      this.documents.set(sideOf("result", change), change.text);
-    } else {
+    change.files.forEach(({ uri, text }) => this.documents.set(sideOf("result", change, uri), text));
+    if (change.files.length === 0) {
       await this.close(change);
     }
   }
 
-  /** Returns to the user's document, so that Undo acts on it. */
-  private async leave(result: Target): Promise<void> {
+  /** Returns to the user's documents, so that Undo acts on them and none is left unsaved out of sight. */
+  private async leave(result: Diff, shown: readonly { uri: string }[]): Promise<void> {
     await this.close(result);
-    await vscode.window.showTextDocument(vscode.Uri.parse(result.uri));
+    for (const { uri } of [...shown].reverse()) {
+      await vscode.window.showTextDocument(vscode.Uri.parse(uri));
+    }
   }
 
   private async close(result: Target): Promise<void> {
-    const side = sideOf("result", result);
-    this.results.delete(side.toString());
-    await closeTabs(side);
+    await closeTabs(this.forget(result));
     this.updateView();
+  }
+
+  /** Returns the right sides that it had. */
+  private forget({ uri, name }: Target): string[] {
+    const keys = [...this.results].filter(([, each]) => each.uri === uri && each.name === name).map(([key]) => key);
+    keys.forEach((key) => this.results.delete(key));
+    return keys;
   }
 
   private closeAll(): void {
@@ -113,18 +127,21 @@ export class Diffs implements vscode.Disposable {
 }
 
 /** It keeps the file's name, from which VS Code takes the language. */
-function sideOf(kind: Diff["kind"], { uri, name }: Target): vscode.Uri {
-  const file = vscode.Uri.parse(uri).path;
-  const query = JSON.stringify([file, name]);
-  return vscode.Uri.from({ scheme: SCHEME, authority: kind, path: `/${path.posix.basename(file)}`, query });
+function sideOf(kind: Diff["kind"], { uri, name }: Target, file: string): vscode.Uri {
+  const query = JSON.stringify([vscode.Uri.parse(uri).path, name, vscode.Uri.parse(file).path]);
+  return vscode.Uri.from({ scheme: SCHEME, authority: kind, path: `/${nameOf(file)}`, query });
+}
+
+function nameOf(uri: string): string {
+  return path.posix.basename(vscode.Uri.parse(uri).path);
 }
 
 function targetOf({ uri, name }: Target): Target {
   return { uri, name };
 }
 
-async function closeTabs(side: vscode.Uri): Promise<void> {
-  const tabs = allTabs().filter((tab) => keyOf(tab) === side.toString());
+async function closeTabs(sides: readonly string[]): Promise<void> {
+  const tabs = allTabs().filter((tab) => sides.includes(keyOf(tab)));
   // The server's notice and the answer to Apply both close the tab, and the later one finds it gone.
   await vscode.window.tabGroups.close(tabs, true).then(undefined, () => false);
 }

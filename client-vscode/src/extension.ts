@@ -38,6 +38,7 @@ export function activate(context: vscode.ExtensionContext): void {
     optimizeKernel: () => actions.atCursor("optimize"),
     profileKernel: () => actions.atCursor("profile"),
     verifyKernel: () => actions.atCursor("verify"),
+    recordWorkload: () => actions.atCursor("record"),
     checkSetup: () => actions.checkSetup(),
     openRun: (run: Run) => actions.openRun(run),
     cancelJobs: () => server.execute("cancel", {}),

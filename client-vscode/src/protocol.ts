@@ -1,6 +1,6 @@
 /** What the server adds to standard LSP. */
 
-import { NotificationType } from "vscode-languageclient/node";
+import { NotificationType, RequestType } from "vscode-languageclient/node";
 
 export interface Target {
   readonly uri: string;
@@ -13,18 +13,29 @@ export interface Gate {
   readonly detail: string;
 }
 
+/** The other side of one file's diff. */
+export interface Side {
+  readonly uri: string;
+  readonly text: string;
+}
+
 export interface Diff extends Target {
-  /** A result is compared to the document; the document is compared to a previous version. */
+  /** A result is compared to its files; they are compared to a previous version. */
   readonly kind: "result" | "previous";
   readonly title: string;
-  readonly text: string;
+  readonly files: readonly Side[];
   readonly gates?: readonly Gate[] | null;
   readonly summary?: readonly string[] | null;
 }
 
 export interface ResultChange extends Target {
-  /** Null once the result is applied, discarded or withdrawn. */
-  readonly text?: string | null;
+  /** Empty once the result is applied, discarded or withdrawn. */
+  readonly files: readonly Side[];
+}
+
+export interface CommandQuestion {
+  readonly name: string;
+  readonly suggestions: readonly string[];
 }
 
 export interface Status {
@@ -55,6 +66,7 @@ export interface Commands {
   optimize: [Place, unknown];
   profile: [Place, unknown];
   verify: [Place, unknown];
+  record: [Place, unknown];
   apply: [Target, { applied: boolean }];
   discard: [Target, unknown];
   cancel: [Nothing, unknown];
@@ -66,3 +78,4 @@ export interface Commands {
 export const showDiff = new NotificationType<Diff>("kernelopt/showDiff");
 export const resultChanged = new NotificationType<ResultChange>("kernelopt/resultChanged");
 export const status = new NotificationType<Status>("kernelopt/status");
+export const askCommand = new RequestType<CommandQuestion, string | null, void>("kernelopt/askCommand");

@@ -8,6 +8,7 @@ import type { Launch, Obstacle } from "./launch";
 import { log, offerLog } from "./log";
 import { messageOf } from "./plainText";
 import * as protocol from "./protocol";
+import { askCommand } from "./recording";
 
 /** Time for the server to stop its workers. */
 const STOP_TIMEOUT_MS = 10_000;
@@ -102,6 +103,7 @@ export class Server {
     client.onNotification(protocol.status, (status) => this.statusChanged.fire(status));
     client.onNotification(protocol.showDiff, (diff) => this.diffRequested.fire(diff));
     client.onNotification(protocol.resultChanged, (change) => this.resultChanged.fire(change));
+    client.onRequest(protocol.askCommand, askCommand);
     // The client itself restarts a server that has crashed, a few times.
     const watch = client.onDidChangeState(({ newState }) => this.report(healthIn(newState)));
     this.current = { client, launch: plan, watch };

@@ -139,3 +139,35 @@ it("optimizes, applies, undoes and hints", async () => {
     await anExceptionIsShownAsText(editor);
   });
 });
+
+it("records a workload, and applies a result to the launcher's file", async () => {
+  const [kernel = "", launcher = ""] = SCALE.split(/(?=def scale\()|(?=def get_inputs)/);
+  const test = "import torch\nfrom lib.ops import scale\n\n\ndef test():\n    scale(torch.randn(4096), 0.5)\n";
+  const project = new Project({
+    "lib/__init__.py": "",
+    "lib/kernels.py": kernel,
+    "lib/ops.py": `import torch\nimport triton\n\nfrom .kernels import scale_kernel\n\n\n${launcher}`,
+    "test_scale.py": test,
+  });
+  await withEditor(project, { settings: { "kernelopt.python": DEV_PYTHON } }, async (editor) => {
+    await editor.page.getByRole("treeitem", { name: "lib", exact: true }).click();
+    await editor.open("kernels.py");
+    await editor.statusShows("no GPU");
+    await editor.goTo(7, 8);
+    await editor.quickFix(/Record a workload/);
+    await editor.page.locator(".quick-input-list", { hasText: "python -m pytest test_scale.py" }).waitFor();
+    await editor.page.locator(".quick-input-widget input:focus").fill("TRITON_INTERPRET=1 pytest -o pythonpath=.");
+    await editor.pick("TRITON_INTERPRET=1");
+    await editor.toasts.filter({ hasText: "now has a workload" }).waitFor();
+
+    await editor.lens("Optimize kernel").click();
+    await editor.page.locator(".tab.active", { hasText: "ops.py: unmeasured suggestion" }).waitFor();
+    await editor.shows("BLOCK=128)", "original");
+    await editor.result.getByRole("button", { name: "Apply" }).click();
+    await editor.reviewEnds();
+    await editor.shows("def scale(x, factor)");
+    await editor.save();
+    assert.doesNotMatch(project.read("lib/ops.py"), /BLOCK=128\)/);
+    assert.equal(project.read("lib/kernels.py"), kernel);
+  });
+});

@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -25,6 +25,7 @@ class Command:
     folder: Path
     output: IO[bytes] | int | None = None  # for its standard output, and its errors too if it is `detached`
     detached: bool = False  # it has no terminal, and stopping it stops its children too
+    environment: Mapping[str, str] | None = None  # ours, unless it is given
 
 
 def prepare(scratch: Path, project: Path, most_bytes: int) -> None:
@@ -37,12 +38,13 @@ def prepare(scratch: Path, project: Path, most_bytes: int) -> None:
 
 def run(command: Command, scratch: Path, control: Control) -> int:
     """Its exit status, as a shell would give it."""
-    path = os.pathsep.join(filter(None, [str(scratch), os.environ.get("PYTHONPATH")]))
+    environment = dict(os.environ if command.environment is None else command.environment)
+    path = os.pathsep.join(filter(None, [str(scratch), environment.get("PYTHONPATH")]))
     try:
         process = subprocess.Popen(
             command.words,
             cwd=command.folder,
-            env=os.environ | {"PYTHONPATH": path},
+            env=environment | {"PYTHONPATH": path},
             stdin=subprocess.DEVNULL if command.detached else None,
             stdout=command.output,
             stderr=command.output if command.detached else None,

@@ -56,6 +56,9 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 def unified_diff(name: str, old: bytes, new: bytes) -> str:
     """A patch that `git apply` and `patch -p1` take."""
-    before, after = (split_lines(side.decode(encoding_of(side).removesuffix("-sig"))) for side in (old, new))
-    lines = difflib.unified_diff(before, after, f"a/{name}", f"b/{name}")
+    return text_diff(name, *(side.decode(encoding_of(side).removesuffix("-sig")) for side in (old, new)))
+
+
+def text_diff(name: str, old: str, new: str) -> str:
+    lines = difflib.unified_diff(split_lines(old), split_lines(new), f"a/{name}", f"b/{name}")
     return "".join(line if line.endswith(("\n", "\r")) else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -34,7 +34,7 @@ class GateRow:
 @dataclass(frozen=True)
 class Winner:
     run: str
-    text: str  # of the whole file
+    texts: dict[str, str]  # of the files that it changes, by their paths in the entry's version
     title: str
     summary: tuple[str, ...]  # what there is to say besides the gates
     label: str  # for when it has been applied

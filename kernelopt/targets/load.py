@@ -3,6 +3,7 @@
 import functools
 
 from kernelopt.settings import Settings
+from kernelopt.source.entries import has_inputs
 from kernelopt.source.module import Module
 from kernelopt.source.template import inputs_template
 from kernelopt.targets.assembly import triton_target
@@ -22,6 +23,11 @@ def load_target(request: Request, settings: Settings, needs_kernel: bool = False
 def regions_in(text: str) -> tuple[Region, ...]:
     """Raises if the text does not parse."""
     return tuple(find_regions(Module(text))) if "triton" in text or "helion" in text else ()
+
+
+@functools.lru_cache(maxsize=64)
+def has_own_workload(text: str) -> bool:
+    return has_inputs(Module(text))
 
 
 @functools.lru_cache(maxsize=64)

@@ -45,7 +45,10 @@ class Version:
             essence.statements(text)
 
     def with_text(self, text: str) -> "Version":
-        return dataclasses.replace(self, texts=self.texts | {self.file: text})
+        return self.with_texts({self.file: text})
+
+    def with_texts(self, texts: dict[str, str]) -> "Version":
+        return dataclasses.replace(self, texts=self.texts | texts)
 
     def reread(self, root: Path, read: Callable[[Path], str]) -> "Version":
         """The same files now. A new import shows as a change of the file that makes it."""
@@ -68,8 +71,11 @@ class Version:
 
     def in_use_for(self, kernel: str, baseline: "Version") -> set[str]:
         """The names that the baseline's launchers of the kernel now rest on."""
-        launchers = essence.users(baseline.text, kernel) - {kernel}
-        return set[str]().union(*(each.binds for each in essence.needed(self.text, launchers)))
+        names = essence.users(baseline.text, kernel) - {kernel}
+        for path in baseline.texts.keys() & self.texts.keys() - {self.file}:
+            if self.texts[path] != baseline.texts[path]:
+                names.update(*(each.uses for each in essence.statements(self.texts[path])))
+        return set[str]().union(*(each.binds for each in essence.needed(self.text, names)))
 
     def _of_run(self, launchers: set[str]) -> Essence:
         names = {*WORKLOAD_NAMES, *CONVENTIONAL, "Model", *launchers}

@@ -1,5 +1,6 @@
 """textDocument/codeAction and codeAction/resolve."""
 
+import contextlib
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -7,7 +8,8 @@ from pygls.exceptions import JsonRpcException
 
 from kernelopt.errors import KernelOptError
 from kernelopt.targets.base import Region
-from kernelopt.targets.load import workload_template
+from kernelopt.targets.load import has_own_workload, workload_template
+from kernelopt.targets.recorded import calls_of
 from kernelopt_server import documents
 from kernelopt_server.commands import MEASURING, command
 from kernelopt_server.diagnostics import SOURCE
@@ -56,17 +58,17 @@ def resolve(server: Server, action: types.CodeAction) -> types.CodeAction:
         if isinstance(action.data, dict) and "splices" in action.data:
             action.edit = edit_of(server, action.data)
         elif isinstance(action.data, dict) and (document := documents.find_document(server, action.data["uri"])):
-            winner, text = require_winner(server, document, action.data["name"])
+            winner, texts = require_winner(server, document, action.data["name"])
             if winner.run != action.data["run"]:
                 raise KernelOptError("a later search has replaced this result")
-            action.edit = workspace_edit(server, {document.path: text})
+            action.edit = workspace_edit(server, texts)
     except KernelOptError as error:
         raise JsonRpcException(str(error), code=types.LSPErrorCodes.RequestFailed) from error
     return action
 
 
 def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:
-    text, kernel = document.parsed, region.name
+    kernel = region.name
     yield _running("optimize", f"Optimize kernel {kernel}", REWRITE, document, region)
     if found := documents.offer(server, document, kernel):
         winner, _ = found
@@ -77,10 +79,22 @@ def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator
         yield _running("discard", "Discard the result", FIX, document, region)
     if any(entry.is_report for entry in documents.current(server, document, kernel)):
         yield _running("dismiss", "Dismiss KernelOPT's report", FIX, document, region)
-    if not server.options.get("workload") and (template := workload_template(text, kernel)):
+    yield from _for_a_workload(server, document, region)
+    yield from (_running(name, MEASURING[name], REWRITE, document, region) for name in ("profile", "verify"))
+
+
+def _for_a_workload(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:
+    text = document.parsed
+    if server.options.get("workload") or has_own_workload(text):
+        return
+    with contextlib.suppress(KernelOptError):  # a damaged recording is named by the commands that need it
+        if calls_of(document.path, document.root, region.name):
+            yield _running("record", "Record more calls", REWRITE, document, region)
+            return
+    yield _running("record", "Record a workload from a test or a script", FIX, document, region)
+    if template := workload_template(text, region.name):
         edit = workspace_edit(server, {document.path: text.removesuffix("\n") + "\n" + template})
         yield types.CodeAction("Add a get_inputs() to fill in", kind=FIX, edit=edit)
-    yield from (_running(name, MEASURING[name], REWRITE, document, region) for name in ("profile", "verify"))
 
 
 def _running(

@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcInvalidParams
 
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.source.module import Module
-from kernelopt_server import documents, hints, measuring, overview, winners
+from kernelopt_server import documents, hints, measuring, overview, recording, winners
 from kernelopt_server.state import Document, Server, path_of
 
 MEASURING = {"optimize": "Optimize kernel", "profile": "Profile", "verify": "Verify against last commit"}
@@ -16,6 +16,7 @@ ON_A_KERNEL: dict[str, Callable[[Server, Document, str], Awaitable[Any]]] = {
     "optimize": measuring.optimize_kernel,
     "profile": measuring.profile_kernel,
     "verify": measuring.verify_kernel,
+    "record": recording.record_workload,
     "review": winners.review,
     "apply": winners.apply,
     "discard": winners.discard,
@@ -45,7 +46,10 @@ async def execute(server: Server, name: str, *arguments: Any) -> Any:
         if not (isinstance(uri, str) and isinstance(kernel, str | None) and isinstance(line, int)):
             raise JsonRpcInvalidParams(f"kernelopt.{name} takes one argument: {{uri, name}}")
         document = _require_document(server, uri)
-        return await ON_A_KERNEL[name](server, document, kernel or _kernel_at(document, line))
+        kernel = kernel or _kernel_at(document, line)
+        if name == "record" and "command" in given:
+            return await recording.record_workload(server, document, kernel, _command_line(given["command"]))
+        return await ON_A_KERNEL[name](server, document, kernel)
     except Aborted:
         return {"error": "it was cancelled"}
     except (KernelOptError, OSError) as error:
@@ -53,12 +57,18 @@ async def execute(server: Server, name: str, *arguments: Any) -> Any:
         return {"error": str(error)}
 
 
+def _command_line(given: object) -> str:
+    if not (isinstance(given, str) and given):
+        raise JsonRpcInvalidParams("the command to record is a string, as in 'python -m pytest tests'")
+    return given
+
+
 def _require_document(server: Server, uri: str) -> Document:
     path = path_of(uri)
     Module(server.read(path), path.name)  # for the line of a syntax error
     document = documents.find_document(server, uri)
     if document is None or not document.regions:
-        raise KernelOptError(f"{path.name} has no @triton.jit kernel")
+        raise KernelOptError(f"{path.name} has no @triton.jit kernel and no @helion.kernel")
     return document
 
 

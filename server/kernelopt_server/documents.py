@@ -8,7 +8,7 @@ from kernelopt.store.notebook import Entry, Notebook, Winner, load_notebook, sav
 from kernelopt.targets.base import Region
 from kernelopt.targets.load import regions_in
 from kernelopt.targets.version import Version, origin, relative, take_version
-from kernelopt_server.state import Document, Server, path_of
+from kernelopt_server.state import Document, Server, Texts, path_of
 
 
 def find_document(server: Server, uri: str) -> Document | None:
@@ -86,18 +86,28 @@ def current(server: Server, document: Document, kernel: str) -> list[Entry]:
     return [each for each in document.notebook.entries if each.kernel == kernel and holds(server, document, each)]
 
 
-def offer(server: Server, document: Document, kernel: str) -> tuple[Winner, str] | None:
-    """The kernel's winner, and the document's text as it would be with it."""
+def offer(server: Server, document: Document, kernel: str) -> tuple[Winner, Texts] | None:
+    """The kernel's winner, and the files that it changes as they would be with it."""
     for entry in current(server, document, kernel):
-        if entry.winner and (text := carried_over(entry.version.text, entry.winner.text, server.read(document.path))):
+        if entry.winner and (texts := _carried_over(server, document, entry.version, entry.winner)):
             with contextlib.suppress(KernelOptError):
-                if _has_winner(entry.version.with_text(text), entry, entry.winner):
-                    return entry.winner, text
+                if _has_winner(entry.version.with_texts(texts), entry, entry.winner):
+                    return entry.winner, {origin(document.root, path).resolve(): text for path, text in texts.items()}
     return None
 
 
+def _carried_over(server: Server, document: Document, version: Version, winner: Winner) -> dict[str, str] | None:
+    texts = {}
+    for path in sorted(winner.texts, key=lambda path: (path != version.file, path)):
+        text = carried_over(version.texts[path], winner.texts[path], server.read(origin(document.root, path)))
+        if text is None:
+            return None
+        texts[path] = text
+    return texts
+
+
 def _has_winner(version: Version, entry: Entry, winner: Winner) -> bool:
-    verified = entry.version.with_text(winner.text)
+    verified = entry.version.with_texts(winner.texts)
     return version.of_edit(entry.kernel, entry.version) == verified.of_edit(entry.kernel, entry.version)
 
 

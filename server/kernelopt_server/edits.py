@@ -1,7 +1,6 @@
 """New texts as edits and as diffs."""
 
-import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,25 +9,25 @@ from lsprotocol import types
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import encode
-from kernelopt.source.encoding import changed_spans, split_lines, with_line_ends_of
+from kernelopt.source.encoding import changed_spans, split_lines, text_diff, with_line_ends_of
 from kernelopt.store.notebook import GateRow, save_beside
 from kernelopt.targets.version import relative
 from kernelopt_server.entries import gate_line
-from kernelopt_server.state import Server
+from kernelopt_server.state import Document, Server, Texts
 
 
 @dataclass(frozen=True)
 class Diff:
-    kind: Literal["result", "previous"]  # whether `text` is to come or has been
+    kind: Literal["result", "previous"]  # whether `texts` are to come or have been
     name: str
     title: str
-    text: str
+    texts: Texts
     summary: tuple[str, ...]
     gates: tuple[GateRow, ...] = ()
 
 
 def workspace_edit(server: Server, texts: Mapping[Path, str]) -> types.WorkspaceEdit:
-    changes = {server.opened.get(path, path.as_uri()): _text_edits(server, path, text) for path, text in texts.items()}
+    changes = {server.uri_of(path): _text_edits(server, path, text) for path, text in texts.items()}
     return versioned_edit(server, changes)
 
 
@@ -68,17 +67,26 @@ async def apply_texts(server: Server, label: str, texts: Mapping[Path, str]) -> 
     return {"applied": True}
 
 
-async def show_diff(server: Server, root: Path, file: Path, diff: Diff) -> None:
+def sides(server: Server, texts: Texts) -> list[dict[str, str]]:
+    return [{"uri": server.uri_of(path), "text": text} for path, text in texts.items()]
+
+
+def _patch(server: Server, root: Path, diff: Diff) -> Iterator[str]:
+    gates = (gate_line(number, gate) for number, gate in enumerate(diff.gates, 1))
+    yield from (f"# {line}\n" for each in (diff.title, *gates, *diff.summary) for line in each.splitlines())
+    for file, text in diff.texts.items():
+        old, new = (server.read(file), text) if diff.kind == "result" else (text, server.read(file))
+        yield text_diff(relative(root, file), old, new)
+
+
+async def show_diff(server: Server, document: Document, diff: Diff) -> None:
     """An editor with no diff view of ours gets a patch to read."""
     if server.options.get("diff_view"):
-        server.notify("showDiff", uri=server.opened.get(file, file.as_uri()), **encode(diff))
+        about = {"kind": diff.kind, "name": diff.name, "title": diff.title, "summary": diff.summary}
+        server.notify("showDiff", uri=document.uri, files=sides(server, diff.texts), gates=encode(diff.gates), **about)
         return
-    name, sides = relative(root, file), [split_lines(server.read(file)), split_lines(diff.text)]
-    old, new = sides if diff.kind == "result" else reversed(sides)
-    gates = (gate_line(number, gate) for number, gate in enumerate(diff.gates, 1))
-    heading = [f"# {line}\n" for each in (diff.title, *gates, *diff.summary) for line in each.splitlines()]
-    patch = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
-    path = save_beside(root, name, ".diff", "".join([*heading, *patch]))
+    root = document.root
+    path = save_beside(root, relative(root, document.path), ".diff", "".join(_patch(server, root, diff)))
     window = server.client_capabilities.window
     if window and window.show_document and window.show_document.support:
         await server.window_show_document_async(types.ShowDocumentParams(path.as_uri(), take_focus=True))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from kernelopt.analysis import bottleneck
 from kernelopt.cli import report
@@ -10,13 +10,13 @@ from kernelopt.commands.optimize import Optimization
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.evidence import concessions, hint, unverified_lines
 from kernelopt.gates.verdict import Gate
-from kernelopt.jobs.records import Profile
+from kernelopt.jobs.records import Files, Profile
 from kernelopt.search.result import Result
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.merge import moved_lines
 from kernelopt.store.notebook import Entry, GateRow, Note, Winner
 from kernelopt.targets.load import regions_in
-from kernelopt.targets.version import Version
+from kernelopt.targets.version import Version, relative
 from kernelopt_server.plain_text import plain
 
 
@@ -26,7 +26,7 @@ def of_profile(kernel: str, version: Version, profile: Profile) -> Entry:
     return Entry("profile", kernel, version, label=label, description=description, has_counters=has_counters)
 
 
-def of_search(kernel: str, version: Version, done: Optimization, warnings: Sequence[str] = ()) -> Entry:
+def of_search(kernel: str, version: Version, root: Path, done: Optimization, warnings: Sequence[str] = ()) -> Entry:
     result, label = done.result, bottleneck.summary(done.profile, done.result.baseline_ms)
     remarks, placed = list(_remarks(result, warnings)), []
     lines = ["; ".join([headline(result), *concessions(result.terms)]), *remarks]
@@ -41,7 +41,14 @@ def of_search(kernel: str, version: Version, done: Optimization, warnings: Seque
         return Entry("result", kernel, version, notes, f"{label}; the search is waiting to be resumed")
     if not result.files:
         return Entry("result", kernel, version, notes, f"{label}; nothing faster was found")
-    return Entry("result", kernel, version, notes, label, winner=_winner(kernel, version, done, remarks))
+    version = version.with_texts(_changed_texts(done, root, done.target.subject.files))
+    return Entry("result", kernel, version, notes, label, winner=_winner(kernel, version, root, done, remarks))
+
+
+def _changed_texts(done: Optimization, root: Path, files: Files) -> dict[str, str]:
+    """The files that the winner changes, as `files` has them."""
+    origins, blobs = done.target.snapshot.origins, done.target.blobs
+    return {relative(root, origins[path]): decode_source(blobs[files[path]], path) for path in done.result.files}
 
 
 def headline(result: Result) -> str:
@@ -64,21 +71,22 @@ def _remarks(result: Result, warnings: Sequence[str]) -> Iterator[str]:
         yield f"Why the search ended: {result.reason}"
 
 
-def _winner(kernel: str, version: Version, done: Optimization, remarks: Sequence[str]) -> Winner:
+def _winner(kernel: str, version: Version, root: Path, done: Optimization, remarks: Sequence[str]) -> Winner:
     result, timing = done.result, done.result.timing
     what = f"{timing.speedup:.2f}x faster kernel" if timing else "unmeasured suggestion"
     after = bottleneck.summary(done.profile, timing.candidate_ms) if timing else "unmeasured suggestion applied"
     gates = tuple(GateRow(gate.name, gate.status, gate.detail) for gate in result.gates)
-    text, title = decode_source(done.content, "the result"), plain(f"{what}: {', '.join(result.changes)}")
+    texts, title = _changed_texts(done, root, result.files), plain(f"{what}: {', '.join(result.changes)}")
     summary = (*concessions(result.terms), *remarks)
-    return Winner(result.run, text, title, summary, after, gates, successors(kernel, version, text))
+    return Winner(result.run, texts, title, summary, after, gates, successors(kernel, version, texts))
 
 
-def successors(kernel: str, version: Version, text: str) -> tuple[str, ...]:
-    """The kernels that do its work in the edited text: itself, unless it is launched no more, and new ones."""
+def successors(kernel: str, version: Version, texts: dict[str, str]) -> tuple[str, ...]:
+    """The kernels that do its work after the edit: itself, unless it is launched no more, and new ones."""
     others = {region.name for region in regions_in(version.text)} - {kernel}
-    in_use = version.with_text(text).in_use_for(kernel, version) - others
-    return tuple(region.name for region in regions_in(text) if region.name in in_use)
+    edited = version.with_texts(texts)
+    in_use = edited.in_use_for(kernel, version) - others
+    return tuple(region.name for region in regions_in(edited.text) if region.name in in_use)
 
 
 def of_verification(kernel: str, version: Version, found: Verification, is_own: Callable[[str], bool]) -> Entry:

@@ -17,12 +17,13 @@ def _require_hint(server: Server, document: Document, kernel: str) -> tuple[Entr
     return hint, document.notebook.good, hint.version.reread(document.root, server.read)
 
 
-async def show_change(server: Server, document: Document, kernel: str) -> dict[str, str]:
+async def show_change(server: Server, document: Document, kernel: str) -> dict[str, list[str]]:
     hint, good, now = _require_hint(server, document, kernel)
-    path = min(now.restored(good, kernel), key=lambda path: (path != now.file, path), default=now.file)
-    diff = Diff("previous", kernel, f"{kernel} since its last good version", good.texts[path], (hint.notes[0].message,))
-    await show_diff(server, document.root, origin(document.root, path).resolve(), diff)
-    return {"file": path}
+    paths = sorted(now.restored(good, kernel), key=lambda path: (path != now.file, path)) or [now.file]
+    texts = {origin(document.root, path).resolve(): good.texts[path] for path in paths}
+    title, summary = f"{kernel} since its last good version", (hint.notes[0].message,)
+    await show_diff(server, document, Diff("previous", kernel, title, texts, summary))
+    return {"files": paths}
 
 
 async def restore(server: Server, document: Document, kernel: str) -> dict[str, bool]:

@@ -37,7 +37,7 @@ async def optimize_kernel(server: Server, document: Document, kernel: str) -> An
             server.tell(warning, types.MessageType.Warning)
 
     version, done = await _run(server, document, kernel, "Optimizing", optimize, listen)
-    result, entry = done.result, entries.of_search(kernel, version, done, warnings)
+    result, entry = done.result, entries.of_search(kernel, version, document.root, done, warnings)
     note_gpu(server, result.machine)
     profiled = entries.of_profile(kernel, version, done.profile)
     record(server, document, *([] if document.notebook.has_better(profiled) else [profiled]), entry)

@@ -8,6 +8,7 @@ from kernelopt.store.notebook import Entry, Note
 from kernelopt.targets.base import Region
 from kernelopt_server import documents
 from kernelopt_server.diagnostics import SOURCE, publish
+from kernelopt_server.edits import sides
 from kernelopt_server.state import Document, Server
 
 
@@ -33,9 +34,9 @@ def refresh(server: Server, document: Document) -> None:
     publish(server, document.uri, "results", diagnostics)
 
     offered = {name: found[1] for name in names if (found := documents.offer(server, document, name))}
-    for name, text in document.offered.items():
-        if offered.get(name) != text:
-            server.notify("resultChanged", uri=document.uri, name=name, text=offered.get(name))
+    for name, texts in document.offered.items():
+        if offered.get(name) != texts:
+            server.notify("resultChanged", uri=document.uri, name=name, files=sides(server, offered.get(name, {})))
     labels = {name: label for name in names if (label := documents.label(server, document, name))}
     workspace = server.client_capabilities.workspace
     stale = (labels, offered.keys()) != (document.labels, document.offered.keys())

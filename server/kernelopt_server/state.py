@@ -23,6 +23,8 @@ from kernelopt.targets.version import Essence
 from kernelopt_server.plain_text import without_links
 from kernelopt_server.watching import Watcher
 
+Texts = dict[Path, str]  # whole files
+
 
 @dataclass
 class Document:
@@ -38,7 +40,7 @@ class Document:
     opened_as: tuple[str, int] | None = None  # a first text that was not the file's, and the file's time then
     checking: dict[str, Essence] = field(default_factory=dict)  # the kernels of the last check on save
     labels: dict[str, str] = field(default_factory=dict)
-    offered: dict[str, str] = field(default_factory=dict)  # by kernel, the text with its winner
+    offered: dict[str, Texts] = field(default_factory=dict)  # by kernel, with its winner
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,9 @@ class Server(LanguageServer):
         """As the user sees the file."""
         uri = self.opened.get(path) or self.opened.get(path.resolve())
         return normalized(self.text(uri)) if uri else read_saved(path)
+
+    def uri_of(self, path: Path) -> str:
+        return self.opened.get(path, path.as_uri())
 
     def unsaved(self) -> dict[Path, bytes]:
         """Each open document whose text is not its file's, as that file would be saved."""

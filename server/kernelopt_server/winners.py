@@ -5,11 +5,11 @@ from kernelopt.store.notebook import Winner
 from kernelopt_server import documents
 from kernelopt_server.edits import Diff, apply_texts, show_diff
 from kernelopt_server.refresh import record
-from kernelopt_server.state import Document, Server
+from kernelopt_server.state import Document, Server, Texts
 
 
-def require_winner(server: Server, document: Document, kernel: str) -> tuple[Winner, str]:
-    """With the document's text as it would be. VS Code applies an edit even to a later version, so we check."""
+def require_winner(server: Server, document: Document, kernel: str) -> tuple[Winner, Texts]:
+    """With the files as they would be. VS Code applies an edit even to a later version, so we check."""
     found = documents.offer(server, document, kernel)
     if found is None:
         raise KernelOptError("the code has changed since this result was verified; optimize it again")
@@ -17,15 +17,15 @@ def require_winner(server: Server, document: Document, kernel: str) -> tuple[Win
 
 
 async def review(server: Server, document: Document, kernel: str) -> dict[str, str]:
-    winner, text = require_winner(server, document, kernel)
-    diff = Diff("result", kernel, winner.title, text, winner.summary, winner.gates)
-    await show_diff(server, document.root, document.path, diff)
+    winner, texts = require_winner(server, document, kernel)
+    diff = Diff("result", kernel, winner.title, texts, winner.summary, winner.gates)
+    await show_diff(server, document, diff)
     return {"run": winner.run}
 
 
 async def apply(server: Server, document: Document, kernel: str) -> dict[str, bool]:
-    winner, text = require_winner(server, document, kernel)
-    return await apply_texts(server, f"Apply {winner.title}", {document.path: text})
+    winner, texts = require_winner(server, document, kernel)
+    return await apply_texts(server, f"Apply {winner.title}", texts)
 
 
 async def discard(server: Server, document: Document, kernel: str) -> dict[str, bool]:
