@@ -1,6 +1,6 @@
-- id: kernelopt-check
+- id: kernelopt
   name: kernelopt check
-  description: Finds mistakes in Triton and Helion kernels, and runs none of them.
+  description: Finds mistakes in Triton and Helion kernels. Needs no GPU, torch or Triton.
   entry: kernelopt check
   language: python
   types: [python]

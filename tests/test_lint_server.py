@@ -1,5 +1,9 @@
 """The rules in the editor, through a real server process."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -101,3 +105,19 @@ async def test_the_projects_and_the_users_settings_hold_and_a_wrong_one_is_named
 async def test_the_rules_can_be_turned_off(project):
     async with editing(project.write("k.py", FLOORED), FLOORED, {"lint": False}) as editor:
         assert await editor.actions_at("count // chunk") == []
+
+
+async def test_the_server_starts_without_the_rules(project):
+    """Python lists its imports on standard error, and the server's start is over once `initialize` is answered."""
+    folders = [{"uri": project.root.as_uri(), "name": "project"}]
+    params = {"processId": None, "rootUri": None, "capabilities": {}, "workspaceFolders": folders}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params})
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "kernelopt", "serve"],
+        input=f"Content-Length: {len(body)}\r\n\r\n{body}".encode(),
+        capture_output=True,
+        timeout=60,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert b"codeActionProvider" in done.stdout and "kernelopt_server.linting" in imported
+    assert imported.isdisjoint({"kernelopt.lint.rules", "kernelopt.lint.analysis", "torch", "triton"})
