@@ -19,6 +19,11 @@ from support import IMPORTS, ROOT, changed
 CASES = ROOT / "tests" / "cases" / "lint"
 EXPECTED = json.loads((CASES / "expect.json").read_text())
 VARIANTS = sorted((CASES / "variants").glob("*.py"))
+PROGRAMS = dict(  # each is a file of its own, after the imports
+    part.split("\n", 1)
+    for path in sorted((CASES / "programs").glob("*.py"))
+    for part in path.read_text().split("# --- ")[1:]
+)
 PRELUDE = f"import helion\nimport helion.language as hl\n{IMPORTS}"
 OPTIONS = Options(triton=Triton("3.9", stated=False))
 
@@ -57,6 +62,12 @@ def test_variants_get_the_findings_that_they_name_and_no_others(path):
     assert sorted(found(respelt)) == marked(text)
 
 
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_program_gets_the_findings_that_it_names_and_no_others(name):
+    text = PRELUDE + PROGRAMS[name]
+    assert found(text) == marked(text)
+
+
 @pytest.mark.parametrize("rule", [each for each in RULES if each.wrong], ids=lambda rule: rule.name)
 def test_a_rule_finds_its_wrong_example_and_passes_its_right_one(rule):
     options = Options(triton=Triton("3.6", stated=True))
@@ -88,7 +99,7 @@ def compiles(function):
     return True
 
 
-@pytest.mark.parametrize("name", ["sizes", "globals", "control_flow"])
+@pytest.mark.parametrize("name", ["sizes", "globals", "control_flow", "arguments"])
 def test_triton_refuses_just_the_kernels_that_get_an_error(name):
     path = CASES / "variants" / f"{name}.py"
     spec = importlib.util.spec_from_file_location(f"lint_{name}", path)

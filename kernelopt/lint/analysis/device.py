@@ -18,7 +18,7 @@ ASSERTIONS = ("tl.static_assert", "tl.device_assert", "tl.assume")
 
 
 class Device(Statements):
-    """Adds the ops `read` (of an outer variable), `method`,
+    """Adds the ops `read` (of an outer variable), `method`, `descriptor` (a call of its method),
     `unsupported`, `unbound`, `stray` (a use of that) and `helper`."""
 
     def __init__(self, keys: Keys, outer: Scope) -> None:
@@ -112,6 +112,8 @@ class Device(Statements):
         """A tensor's methods are the language's functions. Those of descriptors and users' classes are not."""
         args, keywords = self.arguments(node)
         is_descriptor = name.startswith(("load", "store", "atomic")) and (owner.op == "param" or not owner.is_block)
+        if is_descriptor and owner.op == "tl.make_tensor_descriptor":
+            return self.fresh("descriptor", (owner, *args, *keywords.values()), node, name)
         if is_descriptor or owner.static or (owner.static is None and name not in ("to", "cast")):
             return self.fresh("unknown", (owner, *args, *keywords.values()), node)
         value = self.call("tl.cast" if name == "to" else f"tl.{name}", (owner, *args), keywords, node)

@@ -61,6 +61,13 @@ def with_arguments(facts: Facts, parameters: Sequence[Value], arguments: Mapping
     return known
 
 
+def as_listed(facts: Facts, conditions: Sequence[tuple[Value, bool]]) -> list[Facts]:
+    """With each of the values that `assert size in (64, 96)` allows."""
+    listed = [each.args for each, truth in conditions if truth and each.op == "in" and each.args[1].op == "tuple"]
+    allowed = [(size, each) for size, values in listed for each in values.args if type(each.detail) is int]
+    return [replace(facts, equal={size.key: each} | facts.equal) for size, each in allowed[: 2 * MAX_EXAMPLES]]
+
+
 def at_their_least(facts: Facts, conditions: Sequence[tuple[Value, bool]]) -> list[Facts]:
     """With each size that is asserted to exceed a constant as small as it may be. Empty if there is none."""
     bounded = [

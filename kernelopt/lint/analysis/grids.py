@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kernelopt.lint.analysis.indexing import Bound
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.tiles import Tile
-from kernelopt.lint.analysis.values import CEILINGS, Value, number, parameters_in, sources
+from kernelopt.lint.analysis.values import CEILINGS, Value, number, parameters_in, sources, uncast
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ def quotient(value: Value | None) -> Quotient | None:
         return quotient(first)
     if value.op == "builtins.max" and len(value.args) == 2 and 1 in (number(first), number(last)):
         return quotient(last if number(first) == 1 else first)
+    if value.op == "+" and first.op == "//" and number(last) == 1:  # a block too many where the size is a round one
+        return Quotient(value, first.args[0], first.args[1], True)
     if value.op == "neg" and first.op == "//" and first.args[0].op == "neg":
         return Quotient(value, first.args[0].args[0], first.args[1], True)
     if value.op != "//":
@@ -51,28 +53,40 @@ def _summands(value: Value, sign: int = 1, fuel: int = 3) -> Iterator[tuple[int,
         yield sign, value
 
 
-def is_data_size(value: Value) -> bool:
+def is_data_size(value: Value, fuel: int = 4) -> bool:
     """A size of a tensor that the launcher was given, or a product of such: the caller decides it."""
     if value.op == "*":
-        return all(each.op != "*" and is_data_size(each) for each in value.args)
+        return fuel > 0 and all(is_data_size(each, fuel - 1) for each in value.args)
     return value.op in ("size", "numel") and value.args[0].op in ("param", ".view", ".reshape", ".flatten")
 
 
 def may_be_divisible(launch: Launch, extent: Value) -> bool:
     """Whether the launcher shows any sign of knowing that the size is a round one."""
-    tests = [each for op in ("%", "&", "builtins.divmod", ".bit_count") for each in launch.launcher.get(op, ())]
+    tests = [
+        each for op in ("%", "&", "builtins.divmod", ".bit_count", "math.gcd") for each in launch.launcher.get(op, ())
+    ]
     tests += [each for each in sources(*(each for each, _ in launch.call.place.conditions)) if _pins(each, extent)]
+    if extent.op == "numel":  # which `x.view(-1, 256)` would refuse to divide
+        reshaped = (each for op in (".view", ".reshape") for each in launch.launcher.get(op, ()))
+        tests += [
+            each for each in reshaped if each.args[2:] and each.args[-1].op == "const" and each.args[-1].detail != -1
+        ]
     return bool(tests) and not parameters_in(extent).isdisjoint(name for each in tests for name in parameters_in(each))
 
 
 def _pins(test: Value, extent: Value) -> bool:
     is_fixing = test.op == "in" or (test.op in ("==", "!=") and any(map(_is_fixed, test.args)))
-    return test.op == "call" or (is_fixing and any(side.key == extent.key or side.op == "shape" for side in test.args))
+    return test.op in ("call", "check") or (is_fixing and any(_is_part(side, extent) for side in test.args))
+
+
+def _is_part(size: Value, extent: Value) -> bool:
+    is_a_factor = size.op == "size" and extent.op == "numel" and size.args[0] is extent.args[0]
+    return size.key == extent.key or size.op == "shape" or is_a_factor
 
 
 def _is_fixed(value: Value) -> bool:
     return value.op in ("const", "triton.next_power_of_2", "*") or (
-        value.op == "tuple" and any(each.op == "const" for each in value.args)
+        value.op == "tuple" and any(each.op in ("const", "*") for each in value.args)
     )
 
 
@@ -87,6 +101,8 @@ def given_limit(launch: Launch, bound: Bound | None) -> Value | None:
 def fits_exactly(kernel: Kernel, bound: Bound) -> bool:
     """Whether the launches make the limit a whole number of blocks, or may."""
     size = bound.lane.value.args[-1]
+    if bound.limit == kernel.algebra.length(bound.lane):
+        return True
     ends = [atom.value for term in bound.limit for atom in term]
     for setting in kernel.settings(size, *ends):
         length, extent = setting.number(size), setting.polynomial(bound.limit)
@@ -120,6 +136,17 @@ def blocks_for(kernel: Kernel, launch: Launch, tile: Tile) -> Quotient | None:
     return next((each for each in map(quotient, factors) if each and each.extent.key == limit.key), None)
 
 
+def looped_over(loop: Value) -> tuple[Value, Value] | None:
+    """The size that a kernel's loop goes through in blocks, and the block: `range(0, n, B)` or `range(cdiv(n, B))`."""
+    if not loop.args or number(loop.args[0]) != 0:
+        return None
+    _, stop, step = loop.args
+    if number(step) != 1:
+        return stop, step
+    blocks = quotient(uncast(stop))
+    return (blocks.extent, blocks.divisor) if blocks and blocks.rounds_up else None
+
+
 def divides_by(launch: Launch, blocks: Quotient, size: Value) -> bool:
     """Whether the grid's divisor is what the kernel knows as `size`."""
     if blocks.divisor.op == "meta":
@@ -131,4 +158,6 @@ def divides_by(launch: Launch, blocks: Quotient, size: Value) -> bool:
 def is_tested(launch: Launch, size: Value) -> bool:
     """Whether an assertion or a branch before the launch looks at the size."""
     tested = sources(*(condition for condition, _ in launch.call.place.conditions))
-    return any(each.key == size.key or (each.op == "shape" and each.args[:1] == size.args[:1]) for each in tested)
+    return any(
+        each.key == size.key or (each.op in ("shape", "check") and size.args[:1] == each.args[:1]) for each in tested
+    )

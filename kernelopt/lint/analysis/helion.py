@@ -59,3 +59,30 @@ def helion_kernel(definition: Definition, text: str) -> HelionKernel:
                     names.setdefault(target.id, statement)
     nodes = {each: _expressions(each) for each in (*host, *loops, *device)}
     return HelionKernel(definition, host, loops, device, nodes, text, names)
+
+
+def is_one_size(kernel: HelionKernel, node: ast.expr) -> bool:
+    binding = kernel.host_names.get(node.id) if isinstance(node, ast.Name) else None
+    if isinstance(binding, ast.Assign):
+        target, node = binding.targets[0], binding.value
+        if isinstance(target, ast.Tuple):
+            is_flat = not any(isinstance(each, ast.Starred) for each in target.elts)
+            return is_flat and ast.unparse(node).endswith((".shape", ".size()"))
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        return node.func.attr == "numel" or (node.func.attr == "size" and bool(node.args))
+    if isinstance(node, ast.Subscript):
+        return isinstance(node.slice, ast.Constant) and ast.unparse(node.value).endswith(".shape")
+    return isinstance(node, ast.Constant)
+
+
+def surely_compiled(kernel: HelionKernel) -> list[ast.stmt]:
+    """The statements in its tile loops that are under no flag."""
+    optional = {inner for each in kernel.device if _is_a_flag(kernel, each) for inner in nested([each])}
+    return [each for each in kernel.device if each not in optional]
+
+
+def _is_a_flag(kernel: HelionKernel, statement: ast.stmt) -> bool:
+    """An `if` on the host's values alone, whose other side Helion may never look at."""
+    if not isinstance(statement, ast.If):
+        return False
+    return all(each.id in kernel.host_names for each in kernel.nodes[statement] if isinstance(each, ast.Name))

@@ -1,6 +1,7 @@
 """Follows ordinary Python: the module's own statements, and the functions that launch kernels."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,9 @@ from kernelopt.lint.analysis.values import CEILINGS, Value
 from kernelopt.source.module import Located
 
 PURE = (*CEILINGS, "triton.next_power_of_2", "builtins.min", "builtins.max", "builtins.int", "math.ceil", ".stride")
+SEQUENCES = ("builtins.tuple", "builtins.list", "torch.Size")
+CHECKING = re.compile("check|assert|valid|require|ensure|verify")
+MAX_ROWS = 32
 READERS = ("get", "items", "keys", "values", "copy", "index", "count")  # the methods that leave a list or dict as it is
 
 
@@ -33,9 +37,14 @@ def decorator_name(decorator: Value) -> str:
     return function_name(decorator.detail) if decorator.op == "global" else decorator.op
 
 
+def _is_table(rows: Value, width: int) -> bool:
+    is_short = rows.op == "tuple" and len(rows.args) <= MAX_ROWS
+    return is_short and all(each.op == "tuple" and len(each.args) == width and not each.is_open for each in rows.args)
+
+
 class Host(Statements):
-    """Adds the ops `function`, `launch` (function, grid, arguments...), `lambda`, `meta`, `each`, and a tensor's
-    `shape`, `size` and `numel`."""
+    """Adds the ops `function`, `launch` (function, grid, arguments...), `lambda`, `meta`, `each`, `appended`, `check`,
+    and a tensor's `shape`, `size` and `numel`."""
 
     def __init__(self, keys: Keys, outer: Scope, definition: Definition | None = None) -> None:
         super().__init__(keys, outer)
@@ -61,6 +70,8 @@ class Host(Statements):
     def item(self, owner: Value, index: Value, node: Located) -> Value:
         if owner.op == "shape" and index.op == "const":
             return self.make("size", (owner.args[0],), node, index.detail)
+        if owner.op == ".stride" and len(owner.args) == 1 and index.op == "const":
+            return self.make(".stride", (*owner.args, index), node)
         if owner.op == "metas" and index.op == "const":
             return self.make("meta", (), node, index.detail)
         return super().item(owner, index, node)
@@ -68,9 +79,7 @@ class Host(Statements):
     def call(self, name: str, args: tuple[Value, ...], keywords: Mapping[str, Value], node: ast.Call) -> Value:
         if name == "builtins.dict" and not args:
             name = "dict"
-        elif (
-            name in ("builtins.tuple", "builtins.list") and len(args) == 1 and args[0].op in ("tuple", "shape", "each")
-        ):
+        elif name in SEQUENCES and len(args) == 1 and args[0].op in ("tuple", "shape", "each"):
             return args[0]
         elif name == "builtins.len" and len(args) == 1 and args[0].op != "shape":
             return self.item(self._shape(args[0], node), self.constant(0, node), node)
@@ -87,7 +96,13 @@ class Host(Statements):
             return self.item(self._shape(owner, node), index, node) if index else self._shape(owner, node)
         if name in ("numel", "nelement"):
             return self.make("numel", (shape_source(owner),), node)
-        if name not in READERS and isinstance(node.func, ast.Attribute):
+        if name == "stride" and not (args or keywords) and (sizes := stated_shape(shape_source(owner))):
+            strides = [self.make(".stride", (owner, self.constant(axis, node)), node) for axis in range(len(sizes))]
+            return self.make("tuple", tuple(strides), node)
+        if name == "append" and owner.op in ("tuple", "appended") and isinstance(node.func, ast.Attribute):
+            if isinstance(node.func.value, ast.Name):
+                self.set(node.func.value.id, self.fresh("appended", (owner, *args), node), node)
+        elif name not in READERS and isinstance(node.func, ast.Attribute):
             self._changed(node.func.value, owner)
         return self.call(f".{name}", (owner, *args), keywords, node)
 
@@ -95,9 +110,8 @@ class Host(Statements):
         args, keywords = self.arguments(node)
         if function.op == "function" and not function.detail.decorators:
             definition = function.detail
-            if len(definition.node.body) <= 2 and (
-                result := self.inline(definition.node, definition.scope, args, keywords)
-            ):
+            is_formula = len(definition.node.body) <= 2 and isinstance(definition.node.body[-1], ast.Return)
+            if is_formula and (result := self.inline(definition.node, definition.scope, args, keywords)):
                 return result
         if function.op == "index":
             return self.call("launch", (*function.args, *args), keywords, node)
@@ -105,6 +119,7 @@ class Host(Statements):
 
     def store_into(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Subscript):
+            self.value(target.slice)
             self._changed(target.value, self.value(target.value))
 
     def other_statement(self, node: ast.stmt) -> bool:
@@ -132,8 +147,16 @@ class Host(Statements):
         return self.make("tuple", sizes, node) if sizes else self.make("shape", (tensor,), node)
 
     def _changed(self, node: ast.expr, value: Value) -> None:
-        if isinstance(node, ast.Name) and value.op in ("tuple", "dict", "each", "either", "+"):
+        if isinstance(node, ast.Name) and value.op in ("tuple", "dict", "each", "appended", "either", "+"):
             self.set(node.id, self.fresh("unknown", (value,), node), node)
+
+    def _Expr(self, node: ast.Expr) -> None:
+        """A call such as `check_shapes(x)` may assert anything of its arguments."""
+        value = self.value(node.value)
+        if value.op in ("torch._check", "torch._assert") and value.args:
+            self.assume(value.args[0], True)
+        elif isinstance(call := node.value, ast.Call) and CHECKING.search(getattr(call.func, "id", "")):
+            self.assume(self.fresh("check", value.args[value.op == "call" :], node), True)
 
     def _Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -195,6 +218,14 @@ class Host(Statements):
         bound: dict[str, Value] = {}
         for each in node.generators:
             items = self._under(bound, each.iter)
+            names = [name.id for name in getattr(each.target, "elts", ()) if isinstance(name, ast.Name)]
+            if names and not is_filtered and len(names) == len(getattr(each.target, "elts", ())):
+                if items.op == "itertools.product" and len(items.args) == len(names) and not items.keywords:
+                    bound |= {name: self._one_of(one, node) for name, one in zip(names, items.args, strict=True)}
+                    continue
+                if len(node.generators) == 1 and _is_table(items, len(names)):
+                    rows = (self._under(dict(zip(names, row.args, strict=True)), node.elt) for row in items.args)
+                    return self.make("tuple", tuple(rows), node)
             for target in (name for name in ast.walk(each.target) if isinstance(name, ast.Name)):
                 is_plain = target is each.target and not is_filtered
                 bound[target.id] = self._one_of(items, target) if is_plain else self.fresh("unknown", (items,), target)

@@ -30,6 +30,7 @@ class Launch:
     facts: Facts
     launcher: Made  # the values of the function around it
     examples: Sequence[Facts]  # the same facts, with the sizes that the file's own calls of that function give it
+    callers: Sequence[Mapping[str, Value]]  # the arguments of those calls
 
     @property
     def arguments(self) -> Mapping[str, Value]:
@@ -74,6 +75,8 @@ def tuning_of(definition: Definition) -> Tuning:
             pending += each.args
         else:
             is_whole = False
+            if each.op == "appended" and not each.place.conditions and len(pending) < 1000:
+                pending += each.args
     is_whole = is_whole and "**" not in heuristics and not any("**" in config_entries(each) for each in configs)
     return Tuning(autotune, configs, heuristics, is_whole)
 
@@ -172,6 +175,15 @@ class Kernel:
         targets = (each for statement in nested(self.node.body) for each in targets_of(statement))
         return Counter(each.id for each in targets if isinstance(each, ast.Name))
 
+    def given(self, launch: Launch, value: Value) -> Value | None:
+        """What the launch or a heuristic passes for a parameter. A literal is itself."""
+        if value.op == "const":
+            return value
+        if value.op not in ("param", "meta"):
+            return None
+        rule = self.tuning.heuristics.get(value.detail)
+        return launch.arguments.get(value.detail) if rule is None else rule.args[0] if rule.op == "lambda" else None
+
     def all(self, *ops: str) -> Iterator[Value]:
         return (value for op in ops for value in self.made.get(op, ()))
 
@@ -208,4 +220,13 @@ def _settings(tuning: Tuning, launch: Launch | None, names: Sequence[str]) -> It
         for chosen in itertools.product(*options):
             given = dict(zip(offered, chosen, strict=True))
             numbers = {name: known for name, each in given.items() if (known := facts.number(each)) is not None}
+            for name in tuning.heuristics.keys() & names:
+                if (rule := tuning.heuristics[name]).op == "lambda":
+                    known = number(rule.args[0], lambda each: _passed(each, passed, facts))
+                    if known is not None:
+                        given[name], numbers[name] = rule, known
             yield Setting(launch, given, numbers)
+
+
+def _passed(value: Value, arguments: Mapping[str, Value], facts: Facts) -> Number | None:
+    return facts.number(arguments[value.detail]) if value.op == "meta" and value.detail in arguments else None

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from kernelopt.lint.analysis.tensors import LIKE
 from kernelopt.lint.analysis.values import Value, number
 
-_KEEP_STRIDES = (".detach", ".clone", ".to", ".float", ".half", ".bfloat16", ".cuda")  # of a dense view
+_KEEP_STRIDES = (".detach", ".clone", ".to", ".float", ".half", ".bfloat16", ".cuda", *LIKE)  # of a dense view
 EXPANDED = "an expanded"
 _SWAPS = ("transpose", "swapaxes", "swapdims")
 
@@ -19,7 +20,7 @@ class View:
 
 def view_of(tensor: Value) -> View | None:
     copied = False
-    while tensor.op in _KEEP_STRIDES and not tensor.argument(None, "memory_format"):
+    while tensor.op in _KEEP_STRIDES and tensor.args and not tensor.argument(None, "memory_format"):
         tensor, copied = tensor.args[0], copied or tensor.op != ".detach"
     view = _view(tensor)
     if view is None or (copied and not view.is_dense):
@@ -36,6 +37,8 @@ def _view(value: Value) -> View | None:
     axes = [number(each) for each in given]
     if name in ("t", "T", "mT"):
         return View(value, "a transposed", True, True)
+    if name in ("movedim", "moveaxis") and len(axes) == 2 and None not in axes and axes[0] != axes[1]:
+        return View(value, "a permuted", True, -1 in axes)
     if name in _SWAPS and len(axes) == 2 and None not in axes and axes[0] != axes[1]:
         return View(value, "a transposed", True, -1 in axes)
     if name == "permute" and axes and None not in axes and axes != list(range(len(axes))):

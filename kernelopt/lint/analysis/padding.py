@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from kernelopt.lint.analysis.indexing import Algebra, Bound, new_axes, varies_along
-from kernelopt.lint.analysis.values import DEPTH, Value, computed, number
+from kernelopt.lint.analysis.values import COMPARISONS, DEPTH, Value, computed, number
 
 _UNARY: dict[str, Callable[[float], float]] = {
     "tl.abs": abs,
@@ -59,6 +59,17 @@ class Paddings:
             return None if old is None else self.of(args[0], old, fuel)
         if op in _UNARY and args:
             return _unary(op, self.of(args[0], axis, fuel))
+        if op == "tl.trans" and len(args) == 1 and len(value.shape or ()) == 2:
+            return self.of(args[0], 1 - axis, fuel)
+        if op == "tl.dot" and len(args) == 2 and axis < 2:
+            # Zeros in an operand's rows or columns give zeros. A maximum over them only steadies a softmax.
+            found = self.of(args[1 - axis], axis, fuel)
+            return replace(found, is_signed=False) if found and found.value == 0 else None
+        if op in COMPARISONS and (limit := number(args[1])) is not None:
+            found = self.of(args[0], axis, fuel)
+            if found is None or found.value is None:
+                return None
+            return replace(found, value=int(COMPARISONS[op](found.value, limit)), is_signed=False)
         if op == "tl.where" and len(args) == 3:
             bound, inner, fill = self._bound(args[0], axis), self.of(args[1], axis, fuel), number(args[2])
             is_refill = bound and inner and fill == 0 and bound.identity == inner.bound.identity
@@ -79,6 +90,8 @@ class Paddings:
     def _accumulated(self, after: Value, axis: int, fuel: int) -> Padding | None:
         """Of `acc += x` or `acc = tl.maximum(acc, x)` over a loop: the last pass leaves its padding there."""
         initial, final, head = after.args
+        if final.op == "tl.where" and len(final.args) == 3 and set(final.args[0].args) == set(final.args[1:]) > {head}:
+            return self.of(final.args[1 + (final.args[1] is head)], axis, fuel)  # tl.where(x > best, x, best)
         if final.op in ("+", *_EXTREMES) and head in final.args and len(final.args) == 2 and initial.op != "tl.load":
             found = self.of(final.args[final.args[0] is head], axis, fuel)
             # A sum of zeros and data is data, and says nothing of a later maximum.
@@ -91,9 +104,11 @@ class Paddings:
         padded = left or right
         if padded is None or (left and right and left.bound.identity != right.bound.identity):
             return None
-        x, y = left.value if left else number(a), right.value if right else number(b)
+        x, y = left.value if left else _uniform(a), right.value if right else _uniform(b)
         is_signed = not (op == "*" and a.key == b.key) and any(each.is_signed for each in (left, right) if each)
-        is_signed = (is_signed or op == "-") and not (op == "tl.maximum" and not (left and right))
+        is_signed = (is_signed or op == "-") and not (
+            op == "tl.maximum" and (not (left and right) or "neg" in (a.op, b.op))
+        )
         if x is not None and y is not None:
             result = _EXTREMES[op](x, y) if op in _EXTREMES else computed(op, [x, y])
             return None if result is None or math.isnan(result) else replace(padded, value=result, is_signed=is_signed)
@@ -110,6 +125,10 @@ class Paddings:
                 return replace(padded, value=known) if x is not None or op == "*" else None
             return replace(padded, value=-known if op == "-" and x is None else known)
         return replace(padded, value=None, is_signed=is_signed)
+
+
+def _uniform(value: Value) -> float | None:
+    return 0 if value.op == "tl.zeros" else number(value)
 
 
 def _unary(op: str, padding: Padding | None) -> Padding | None:

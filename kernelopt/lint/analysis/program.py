@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelopt.lint.analysis.device import Device
-from kernelopt.lint.analysis.examples import WORKLOAD, at_their_least, example_calls, with_arguments
+from kernelopt.lint.analysis.examples import WORKLOAD, as_listed, at_their_least, example_calls, with_arguments
 from kernelopt.lint.analysis.expressions import Keys
 from kernelopt.lint.analysis.helion import HelionKernel, helion_kernel
 from kernelopt.lint.analysis.host import Definition, Host
@@ -20,7 +20,7 @@ from kernelopt.lint.installed import Triton
 from kernelopt.source.module import Located, Module
 
 MAX_LAUNCHES = 64  # of one kernel, since some rules look at each access under each launch
-_ALLOCATION = re.compile(r"\.(?:empty|zeros|ones|randn?|full)\(")
+_TELLING = re.compile(r"\.(?:(?:empty|zeros|ones|randn?|full|t|transpose|permute|chunk|split)\(|m?T\b)|:[],:]")
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,12 @@ def _launches(host: Host, examples: Mapping[Host, Sequence[Mapping[str, Value]]]
             literals = {name: each for name, each in binding.defaulted.items() if isinstance(each, ast.Constant)}
             defaults = {} if binding.is_open else {name: host.value(each) for name, each in literals.items()}
             facts = facts_from(call.place.conditions)
-            given = [with_arguments(facts, host.made["param"], each) for each in examples.get(host, ())]
-            given += at_their_least(facts, call.place.conditions)
-            yield Launch(call, host.grid_of(grid), binding, defaults, facts, host.made, given)
+            callers, conditions = examples.get(host, ()), call.place.conditions
+            given = [with_arguments(facts, host.made["param"], each) for each in callers]
+            given += [*at_their_least(facts, conditions), *as_listed(facts, conditions)] if conditions else ()
+            if host.definition and host.definition.decorators:  # one of them may make its tensors contiguous
+                callers = ()
+            yield Launch(call, host.grid_of(grid), binding, defaults, facts, host.made, given, callers)
 
 
 def _body(module: Module, definition: Definition) -> str:
@@ -104,9 +107,9 @@ def _called(text: str) -> list[str]:
 
 
 def _calls_any(body: str, kernels: set[str], launchers: set[str]) -> bool:
-    """A kernel without a grid, or a launcher on tensors whose sizes it may state."""
+    """A kernel without a grid, or a launcher on tensors whose sizes or layout it may show."""
     called = _called(body)
-    return not kernels.isdisjoint(called) or (not launchers.isdisjoint(called) and bool(_ALLOCATION.search(body)))
+    return not kernels.isdisjoint(called) or (not launchers.isdisjoint(called) and bool(_TELLING.search(body)))
 
 
 def _hosts(module: Module, keys: Keys) -> tuple[list[Host], list[Definition]]:

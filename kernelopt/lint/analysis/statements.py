@@ -73,6 +73,10 @@ class Statements(Expressions):
         """What a variable holds once it is assigned this."""
         return value
 
+    def default(self, node: ast.expr) -> Value:
+        """Of a parameter. Python has computed it where the function is defined."""
+        return self.value(node) if isinstance(node, ast.Constant) else self.fresh("unknown", (), node)
+
     def one_sided(self, value: Value, construct: Value, name: str) -> Value:
         """A variable that only one branch, or only a loop's body, defines."""
         return value
@@ -108,22 +112,23 @@ class Statements(Expressions):
     def inline(
         self, function: ast.FunctionDef, scope: Scope, args: tuple[Value, ...], keywords: Mapping[str, Value]
     ) -> Value | None:
-        """What a short helper with no branches returns for these arguments."""
-        *body, last = function.body
-        if not (isinstance(last, ast.Return) and last.value) or len(body) > INLINED_LENGTH:
+        """Follows a short helper with no branches, and gives what it returns for these arguments."""
+        last = function.body[-1]
+        returned = last.value if isinstance(last, ast.Return) else None
+        body = function.body[:-1] if isinstance(last, ast.Return) else function.body
+        if len(body) > INLINED_LENGTH or self._inlining >= INLINED_DEPTH or self._inlined >= INLINED_CALLS:
             return None
-        if self._inlining >= INLINED_DEPTH or self._inlined >= INLINED_CALLS:
+        if not all(isinstance(each, _STRAIGHT) for each in body):
             return None
-        binding = bind(function, args, keywords)
-        if not (binding.is_whole and all(isinstance(each, _STRAIGHT) for each in body)):
+        if not (binding := bind(function, args, keywords)).is_whole:
             return None
         saved = self.variables, self.assigned, self.shadowed, self.outer, self.imports
         self.variables, self.outer = dict(binding.arguments), scope
         self.assigned, self.shadowed, self.imports = {}, {}, {}
         self._inlining, self._inlined = self._inlining + 1, self._inlined + 1
-        self.variables.update({name: self.value(default) for name, default in binding.defaulted.items()})
+        self.variables.update({name: self.default(each) for name, each in binding.defaulted.items()})
         self.run(body)
-        result = self.stored(self.value(last.value), last)
+        result = self.stored(self.value(returned), last) if returned else None
         self._inlining -= 1
         self.variables, self.assigned, self.shadowed, self.outer, self.imports = saved
         return result

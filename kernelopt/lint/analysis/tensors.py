@@ -55,6 +55,7 @@ class Facts:
     equal: dict[int, Value] = field(default_factory=dict)
     shapes: dict[int, dict[int, Value]] = field(default_factory=dict)  # by tensor, then by axis from either end
     dtypes: dict[int, str] = field(default_factory=dict)
+    halves: set[int] = field(default_factory=set)  # the tensors that are float16 or bfloat16
 
     def number(self, value: Value) -> Number | None:
         return number(value, self.known)
@@ -110,8 +111,15 @@ def facts_from(conditions: Iterable[tuple[Value, bool]]) -> Facts:
             pending.append((condition.args[0], not truth))
         elif condition.op == ("and" if truth else "or"):
             pending += [(each, truth) for each in condition.args]
-        elif condition.op == ("==" if truth else "!="):
-            pairs += [condition.args, condition.args[::-1]]
+        elif condition.op == "in" and truth and condition.args[0].op == "attr" and condition.args[1].args:
+            dtypes = [_DTYPES.get(each.detail) if each.op == "global" else None for each in condition.args[1].args]
+            if condition.args[0].detail == "dtype" and set(dtypes) <= {"float16", "bfloat16"}:
+                facts.halves.add(condition.args[0].args[0].key)
+        elif condition.op == ("==" if truth else "!=") or (condition.op == "is" and truth):
+            left, right = condition.args
+            is_paired = left.op == right.op == "tuple" and not (left.is_open or right.is_open)
+            equal = list(zip(left.args, right.args, strict=False)) if is_paired else [(left, right)]
+            pairs += [each for pair in equal for each in (pair, pair[::-1])]
     for left, right in (*pairs, *reversed(pairs)):  # both ways round, for a chain such as a.dtype == b.dtype == half
         if left.op == "shape" and right.op == "tuple" and not right.is_open:
             sizes = right.args

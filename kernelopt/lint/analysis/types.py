@@ -1,6 +1,7 @@
 """The shapes and dtypes that Triton gives to operators and to its functions. What is not listed stays unknown."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kernelopt.lint.analysis.values import COMPARISONS, Value
 
@@ -60,6 +61,8 @@ def promoted(a: Value, b: Value) -> str | None:
     x, y = a.dtype, b.dtype
     if x is None and y is None:
         return None
+    if "int1" in (x, y) and not {x, y} & {*FLOATS}:
+        return x if x == y else None  # a number widens it
     if b.static and not a.static:
         if x in FLOATS or y != "float32":
             return x if x in FLOATS or y == "int32" else None
@@ -109,7 +112,7 @@ def type_call(value: Value) -> None:
     if op in ("tl.program_id", "tl.num_programs"):
         _tensor(value, (), "int32")
     elif op == "tl.arange":
-        _tensor(value, (args[-1],) if args else None, "int32")
+        _tensor(value, (_length(value),) if args else None, "int32")
     elif op in ("tl.zeros", "tl.full"):
         shape = value.argument(0, "shape")
         sizes = shape.args if shape and shape.op == "tuple" and not shape.is_open else None
@@ -127,7 +130,7 @@ def type_call(value: Value) -> None:
         _type_elementwise(value, first)
     elif op in REDUCTIONS:
         _type_reduction(value, first)
-    elif op in ("tl.zeros_like", "tl.cumsum"):
+    elif op in ("tl.zeros_like", "tl.cumsum", "tl.softmax"):
         _tensor(value, first.shape, first.dtype if first.dtype not in HALVES or op == "tl.zeros_like" else None)
     elif op == "tl.dot" and len(args) > 1:
         left, right = first.shape, args[1].shape
@@ -139,6 +142,12 @@ def type_call(value: Value) -> None:
         _tensor(value, first.shape[::-1] if first.shape and len(first.shape) == 2 else None, first.dtype)
     elif op in ("tl.make_block_ptr", "tl.advance", "tl.make_tensor_descriptor"):
         value.static, value.base = False, first.base
+
+
+def _length(lanes: Value) -> Value:
+    """A range that does not start at 0 stands for its own length, which is then no known number."""
+    start, end = lanes.args[0], lanes.args[-1]
+    return end if start is end or (start.op == "const" and start.detail == 0) else replace(lanes, op="length")
 
 
 def _tensor(value: Value, shape: tuple[Value | None, ...] | None, dtype: str | None) -> None:
@@ -173,13 +182,16 @@ def _type_elementwise(value: Value, first: Value) -> None:
 
 def _type_reduction(value: Value, block: Value) -> None:
     value.static = False
-    if len(value.args) > 2 or set(value.keywords or ()) - {"axis"}:
+    if len(value.args) > 2 or set(value.keywords or ()) - {"axis", "keep_dims"}:
         return
-    axis, shape = value.argument(1, "axis"), block.shape
-    if axis is None:
+    axis, shape, keeps_axis = value.argument(1, "axis"), block.shape, value.argument(None, "keep_dims")
+    if keeps_axis and not (keeps_axis.op == "const" and axis):
+        shape = None
+    elif axis is None:
         shape = ()
     elif shape and axis.op == "const" and isinstance(axis.detail, int) and -len(shape) <= axis.detail < len(shape):
-        shape = tuple(each for position, each in enumerate(shape) if position != axis.detail % len(shape))
+        position = axis.detail % len(shape)
+        shape = (*shape[:position], *([None] if keeps_axis and keeps_axis.detail else []), *shape[position + 1 :])
     else:
         shape = None
     keeps = block.dtype in ("float32", "float64", WIDE, FLOAT, *INTEGERS) or (

@@ -15,6 +15,7 @@ from kernelopt.lint.rules import (
     grid_too_small,
     helion_host_variable,
     helion_loop,
+    helion_rank,
     helion_unsupported,
     host_function,
     implicit_tf32,
@@ -27,10 +28,12 @@ from kernelopt.lint.rules import (
     out_of_scope,
     plain_global,
     runtime_size,
+    shape_mismatch,
     size_not_power_of_two,
     strided_argument,
     unchecked,
     unsupported_syntax,
+    wrong_argument,
     wrong_mask,
 )
 
@@ -47,6 +50,8 @@ RULES: tuple[Rule, ...] = (
     out_of_scope.check,
     block_condition.check,
     missing_api.check,
+    wrong_argument.check,
+    shape_mismatch.check,
     missing_mask.check,
     wrong_mask.check,
     fill_reaches_reduction.check,
@@ -64,6 +69,7 @@ RULES: tuple[Rule, ...] = (
     helion_loop.check,
     helion_host_variable.check,
     helion_unsupported.check,
+    helion_rank.check,
 )
 
 

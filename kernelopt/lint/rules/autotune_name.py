@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from kernelopt.lint.analysis.host import decorator_name
 from kernelopt.lint.analysis.kernels import Kernel, config_entries
 from kernelopt.lint.analysis.program import Program
+from kernelopt.lint.analysis.signatures import bind
 from kernelopt.lint.analysis.values import Value, sources
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
@@ -25,7 +26,7 @@ def check(program: Program) -> Iterator[Problem]:
 
     This covers `key`, `reset_to_zero`, `restore_value`, the configs, the heuristics and the grid's `meta[...]`. Triton
     3.9 raises an error for a wrong key; 3.6 ignores it, and never tunes again for another size. The rule also finds
-    those decorators below `@triton.jit`.
+    those decorators below `@triton.jit`, and a config that leaves out a parameter.
 
     The editor offers the parameter with the closest name.
     """
@@ -37,14 +38,18 @@ def check(program: Program) -> Iterator[Problem]:
         autotune = kernel.tuning.autotune
         for keyword, position in LISTS.items() if autotune else ():
             listed = autotune.argument(position, keyword) if autotune else None
+            if listed and listed.op == "const" and isinstance(listed.detail, str) and len(listed.detail) > 1:
+                fix = Fix("Make it a list", (program.module.replace(listed.node, f'["{listed.detail}"]'),), safe=False)
+                yield Problem(listed.node, f"{keyword} is a list of names; a string is read letter by letter", fix=fix)
             for each in listed.args if listed and listed.op == "tuple" else ():
                 if each.op == "const" and isinstance(each.detail, str) and each.detail not in kernel.parameters:
                     yield _unknown(program, kernel, each, each.detail, keyword)
         # A backend's own options, such as waves_per_eu, go in the same dict, and are in lower case.
         for config in kernel.tuning.configs if kernel.is_plain else ():
             for name in config_entries(config).keys() - kernel.parameters.keys():
-                if name.lower() != name:
+                if name.lower() != name or (name != "**" and _is_near(name, kernel, config)):
                     yield _unknown(program, kernel, config, name, "the config")
+        yield from _incomplete(kernel)
         for name, heuristic in kernel.tuning.heuristics.items():
             if name.lower() != name and name not in kernel.parameters:
                 yield _unknown(program, kernel, heuristic, name, "the heuristic")
@@ -60,6 +65,30 @@ def check(program: Program) -> Iterator[Problem]:
                 and meta.detail.lower() != meta.detail
             ):
                 yield _unknown(program, kernel, meta, meta.detail, "this lookup")
+
+
+def _is_near(name: str, kernel: Kernel, config: Value) -> bool:
+    """To a constexpr that nothing else supplies."""
+    given = {
+        *config_entries(config),
+        *kernel.tuning.heuristics,
+        *(n for each in kernel.launches for n in each.arguments),
+    }
+    unset = [each.detail for each in kernel.all("param") if each.static and each.detail not in given]
+    return not name.startswith("num_") and bool(difflib.get_close_matches(name, unset, 1, 0.65))
+
+
+def _incomplete(kernel: Kernel) -> Iterator[Problem]:
+    """A config that leaves out what the others set, and that no default makes up for."""
+    tuning = kernel.tuning
+    if len(tuning.configs) < 2 or not tuning.is_whole or tuning.is_pruned:
+        return
+    tuned = {name for each in tuning.configs for name in config_entries(each)} - tuning.heuristics.keys()
+    needed = [name for name in bind(kernel.node, (), {}).missing if name in tuned]
+    for config in tuning.configs:
+        entries = config_entries(config)
+        if (lacking := [name for name in needed if name not in entries]) and entries.keys() <= kernel.parameters.keys():
+            yield Problem(config.node, f"this config does not set {lacking[0]}, as the others do")
 
 
 def _unknown(program: Program, kernel: Kernel, place: Value, name: str, where: str) -> Problem:

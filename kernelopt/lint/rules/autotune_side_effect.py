@@ -1,5 +1,5 @@
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from kernelopt.lint.analysis.device import is_run_time
 from kernelopt.lint.analysis.indexing import Access
@@ -41,16 +41,16 @@ def check(program: Program) -> Iterator[Problem]:
         zeroed, restored = _names(autotune.argument(3, "reset_to_zero")), _names(autotune.argument(4, "restore_value"))
         if zeroed is None or restored is None:
             continue
-        for access, name, adds in _effects(kernel):
+        for call, name, adds in (*_effects(kernel), *_through_descriptors(kernel)):
             if name in restored or (name in zeroed and adds):
                 continue
             restored.add(name)
             remedy = "reset_to_zero" if adds and _starts_as_zeros(kernel, name) else "restore_value"
             message = f"each of the autotuner's trial runs changes {name} again"
-            fix = _fix(program, kernel, autotune, access, remedy)
+            fix = _fix(program, kernel, autotune, call, name, remedy)
             if name in zeroed:
                 message, fix = f"{name} is updated in place, and reset_to_zero wipes it before it is read", None
-            yield Problem(access.call.node, f"{message}; name it in {remedy}", ((autotune.node, "the autotuner"),), fix)
+            yield Problem(call.node, f"{message}; name it in {remedy}", ((autotune.node, "the autotuner"),), fix)
 
 
 def _starts_as_zeros(kernel: Kernel, name: str) -> bool:
@@ -79,7 +79,7 @@ def _names(listed: Value | None) -> set[str] | None:
     return {each.detail for each in listed.args} if is_shown else None
 
 
-def _effects(kernel: Kernel) -> Iterator[tuple[Access, str, bool]]:
+def _effects(kernel: Kernel) -> Iterator[tuple[Value, str, bool]]:
     """Each with the parameter that it changes, and whether it may be adding to it."""
     written: set[str] = set()  # what this run has itself set, and so does not inherit from the last
     read: set[str] = set()
@@ -92,13 +92,35 @@ def _effects(kernel: Kernel) -> Iterator[tuple[Access, str, bool]]:
             loads[access.call] = access
             read.add(name)
         elif access.call.op in ACCUMULATING:
-            yield access, name, True
+            yield access.call, name, True
         elif access.call.op == "tl.store" and (stored := access.call.argument(1, "value")):
             inputs = (each for each in sources(stored) if each in loads and _is_same_place(kernel, loads[each], access))
             if (old := next(inputs, None)) and not _can_be_repeated(stored, old):
-                yield access, name, uncast(stored).op in ("+", "-", "either", "after", "tl.dot", "tl.where")
+                yield access.call, name, uncast(stored).op in ("+", "-", "either", "after", "tl.dot", "tl.where")
+            elif not old and _overwritten(kernel, stored, name, loads):
+                yield access.call, name, False
             elif name not in read:
                 written.add(name)
+
+
+def _overwritten(kernel: Kernel, stored: Value, name: str, loads: Mapping[Value, Access]) -> Value | None:
+    """A load that the value is made from, of a place that another store replaces: the halves of a rotation."""
+    read = [loads[each] for each in sources(stored) if each in loads and loads[each].pointer.base == name]
+    stores = (
+        [each for each in kernel.accesses if each.call.op == "tl.store" and each.pointer.base == name] if read else []
+    )
+    return next((load.call for load in read if any(load.address == each.address for each in stores)), None)
+
+
+def _through_descriptors(kernel: Kernel) -> Iterator[tuple[Value, str, bool]]:
+    for call in kernel.all("descriptor"):
+        owner, *args = call.args
+        if not (owner.op == "tl.make_tensor_descriptor" and owner.base and len(args) == 2):
+            continue
+        loads = (each for each in sources(args[1]) if each.op == "descriptor" and each.args[0] is owner)
+        old = next((each for each in loads if each.args[1:] and each.args[1].key == args[0].key), None)
+        if call.detail == "atomic_add" or (call.detail == "store" and old and not _can_be_repeated(args[1], old)):
+            yield call, owner.base, call.detail == "atomic_add"
 
 
 def _is_same_place(kernel: Kernel, load: Access, store: Access) -> bool:
@@ -107,10 +129,17 @@ def _is_same_place(kernel: Kernel, load: Access, store: Access) -> bool:
         return load.address == store.address
     return any(
         source in each.arguments
-        and each.arguments[source] is each.arguments.get(target)
+        and target in each.arguments
+        and _memory(each.arguments[source]) is _memory(each.arguments[target])
         and each.arguments[source].op != "const"
         for each in kernel.launches
     )
+
+
+def _memory(tensor: Value) -> Value:
+    while tensor.op in (".view", ".detach", ".squeeze", ".unsqueeze"):
+        tensor = tensor.args[0]
+    return tensor
 
 
 def _can_be_repeated(stored: Value, load: Value, fuel: int = 4) -> bool:
@@ -121,8 +150,8 @@ def _can_be_repeated(stored: Value, load: Value, fuel: int = 4) -> bool:
     return bool(parts and fuel) and all(_can_be_repeated(each, load, fuel - 1) for each in parts)
 
 
-def _fix(program: Program, kernel: Kernel, autotune: Value, access: Access, remedy: str) -> Fix | None:
-    module, call, name = program.module, autotune.node, access.pointer.base or ""
+def _fix(program: Program, kernel: Kernel, autotune: Value, effect: Value, name: str, remedy: str) -> Fix | None:
+    module, call = program.module, autotune.node
     if not isinstance(call, ast.Call) or len(call.args) > 3 or call not in kernel.node.decorator_list:
         return None
     listed = next((each.value for each in call.keywords if each.arg == remedy), None)
@@ -135,5 +164,5 @@ def _fix(program: Program, kernel: Kernel, autotune: Value, access: Access, reme
     is_made = kernel.launches and all(
         name in each.arguments and is_new(each.arguments[name]) for each in kernel.launches
     )
-    is_optional = any(not is_run_time(test) for test, _ in access.call.place.conditions)
+    is_optional = any(not is_run_time(test) for test, _ in effect.place.conditions)
     return Fix(f"Add {name} to {remedy}", (splice,), bool(is_made) or not is_optional)

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from kernelopt.lint.analysis.device import is_run_time, is_run_time_loop
+from kernelopt.lint.analysis.kernels import Kernel
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.types import describe, surely_differ
 from kernelopt.lint.analysis.values import Place, Value, alternatives
@@ -26,7 +27,7 @@ def check(program: Program) -> Iterator[Problem]:
     `tl.static_range` is unrolled, so there the type may change.
     Where only a float `other` shows that floats are added to an integer, the finding is a warning.
     """
-    for _, after in program.each("after"):
+    for kernel, after in program.each("after"):
         initial, final, head = after.args
         if not is_run_time_loop(head.place.loops[-1]):
             continue
@@ -36,6 +37,11 @@ def check(program: Program) -> Iterator[Problem]:
             if _clash(initial, changed, after.place):
                 message = f"{after.detail} enters the loop as {describe(initial)} and becomes {describe(changed)}"
                 yield Problem(after.node, f"{message}; it must keep its type", ((initial.node, "it starts here"),))
+        if initial.static is False and not after.place.branches and _is_widened(kernel, initial, final):
+            message = (
+                f"{after.detail} enters the loop with an axis of length 1, which is broadcast; it must keep its shape"
+            )
+            yield Problem(after.node, message, ((initial.node, "it starts here"),))
         if initial.op == "tensor" and initial.dtype == "int32" and final.dtype is None and _adds_floats(final):
             message = f"{after.detail} starts as an int32, and cannot take a sum of floats; start it at 0.0"
             yield Problem(after.node, message, ((initial.node, "it starts here"),), severity="warning")
@@ -53,6 +59,13 @@ def _clash(a: Value, b: Value, place: Place) -> bool:
         for value in (a, b)
     ]
     return surely_differ(a, b) and not all(flagged)
+
+
+def _is_widened(kernel: Kernel, initial: Value, final: Value) -> bool:
+    if not (initial.shape and final.shape and len(initial.shape) == len(final.shape)):
+        return False
+    grown = [new for old, new in zip(initial.shape, final.shape, strict=True) if new and not old]
+    return any(setting.number(each) != 1 for each in grown for setting in kernel.settings(each))
 
 
 def _adds_floats(value: Value, fuel: int = 4) -> bool:

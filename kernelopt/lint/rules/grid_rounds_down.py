@@ -6,13 +6,17 @@ from kernelopt.lint.analysis.grids import (
     Quotient,
     blocks_for,
     divides_by,
+    fits_exactly,
     given_limit,
     is_data_size,
     may_be_divisible,
+    quotient,
 )
+from kernelopt.lint.analysis.indexing import Bound, factor_of
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.tiles import Tile
+from kernelopt.lint.analysis.values import Value, number, uncast
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 
@@ -30,9 +34,10 @@ RIGHT = WRONG.replace("out.numel() // 256", "triton.cdiv(out.numel(), 256)")
 
 @rule("KO302", "grid-rounds-down", "warning", WRONG, RIGHT)
 def check(program: Program) -> Iterator[Problem]:
-    """A grid divides by the block size and rounds down, so the last elements get no program.
+    """A grid or a loop divides by the block size and rounds down, so the last elements are left out.
 
-    The rule is silent where the launcher takes a remainder of that size, as in `assert n % BLOCK == 0`.
+    The rule is silent where the launcher takes a remainder of that size, as in `assert n % BLOCK == 0`. A kernel with
+    no mask on one axis of a tensor is probably written for round sizes, such as a model's width, and gets a hint.
 
     The fix writes `triton.cdiv`. It is safe where the division stands in the grid itself, and every access of the
     kernel masks that index.
@@ -43,12 +48,41 @@ def check(program: Program) -> Iterator[Problem]:
             if blocks and not blocks.rounds_up and _leaves_a_rest(kernel, launch, tile, blocks):
                 message = f"{program.quote(blocks.value)} rounds down, so a partial block is left out; use triton.cdiv"
                 related = ((tile.bound.comparison.node, "the kernel expects one"),) if tile.bound else ()
-                yield Problem(blocks.value.node, message, related, _fix(program, kernel, launch, tile, blocks))
+                is_sure = tile.bound or blocks.extent.op == "numel" or launch.facts.number(blocks.extent)
+                fix = _fix(program, kernel, launch, tile, blocks)
+                yield Problem(blocks.value.node, message, related, fix, None if is_sure else "hint")
+        for loop in kernel.all("loop"):
+            if (blocks := _floored(loop)) and (bound := _expects_a_rest(kernel, loop, blocks)):
+                message = f"{program.quote(blocks.value)} rounds down, so a partial block is left out; use tl.cdiv"
+                yield Problem(blocks.value.node, message, ((bound.comparison.node, "this mask expects one"),))
+
+
+def _floored(loop: Value) -> Quotient | None:
+    blocks = quotient(uncast(loop.args[1])) if loop.args and number(loop.args[0]) == 0 else None
+    return blocks if blocks and not blocks.rounds_up and blocks.extent.static is False else None
+
+
+def _expects_a_rest(kernel: Kernel, loop: Value, blocks: Quotient) -> Bound | None:
+    """A mask in the loop that could never be false, where no code outside the loop sees to the end of the data."""
+    limit = kernel.algebra.of(blocks.extent)
+    bounds = [each for each in kernel.bounds if each.limit == limit]
+    if any(loop not in each.comparison.place.loops or fits_exactly(kernel, each) for each in bounds):
+        return None
+    for bound in bounds:
+        counters = [atom for term in bound.index for atom in term if atom.value.detail is loop]
+        if counters and factor_of(bound.index, counters[0]) == kernel.algebra.of(blocks.divisor):
+            return bound
+    return None
 
 
 def _leaves_a_rest(kernel: Kernel, launch: Launch, tile: Tile, blocks: Quotient) -> bool:
     if is_data_size(blocks.divisor) or may_be_divisible(launch, blocks.extent):
         return False
+    if any(
+        blocks.value in each.args and blocks.divisor.key in [a.key for a in each.args]
+        for each in launch.launcher.get("*", ())
+    ):
+        return False  # the launcher works out where the whole blocks end, and so sees to the rest
     extent, limit = launch.facts.number(blocks.extent), given_limit(launch, tile.bound)
     is_free = blocks.extent.op in ("param", "size", "numel") or is_data_size(blocks.extent)  # not rounded beforehand
     is_the_data = limit.key == blocks.extent.key if limit else is_data_size(blocks.extent)

@@ -26,8 +26,9 @@ def check(program: Program) -> Iterator[Problem]:
     """The programs of a launch do not cover the data.
 
     The grid divides by more than a program handles, under some autotune config or always; its axes are swapped, or one
-    is missing; or a row must fit one block, and the block is capped. The autotuner's trial runs can hide the first of
-    these, since another config has already written the output.
+    is missing, fixed or capped; or a row must fit one block, and the block is capped or autotuned. A block of one fixed
+    size for a row of any length gets a hint. The autotuner's trial runs can hide these faults, since another config has
+    already written the output.
     """
     for kernel in program.kernels:
         for launch in kernel.launches:
@@ -37,12 +38,15 @@ def check(program: Program) -> Iterator[Problem]:
                     yield from _swapped(kernel, launch, tile, tile.bound)
                     yield from _one_axis_of_many(program, launch, tile, tile.bound)
                     yield from _too_few(kernel, launch, tile, tile.bound)
+                    yield from _miscounted(program, kernel, launch, tile, tile.bound)
             yield from _single_block(program, kernel, launch)
 
 
 def _wide_steps(kernel: Kernel, launch: Launch, tile: Tile) -> Iterator[Problem]:
     blocks, limit = blocks_for(kernel, launch, tile), given_limit(launch, tile.bound)
     if not blocks or not (limit.key == blocks.extent.key if limit else not tile.bound and is_data_size(blocks.extent)):
+        return
+    if is_data_size(blocks.divisor):
         return
     if len(tile.sizes) == 1 and divides_by(launch, blocks, tile.sizes[0]):
         return
@@ -86,9 +90,37 @@ def _too_few(kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterat
         step, end = setting.polynomial(tile.step), launch.facts.number(limit)
         if step and end and programs * step < end:
             yield Problem((count or launch.grid).node, f"the grid covers {programs * step} elements of {end}", related)
-        elif step and end is None and programs == 1 and is_data_size(limit) and not is_tested(launch, limit):
-            message = f"the grid has one program along axis {tile.axis}, so only the first {step} elements are done"
+        elif step and end is None and (programs == 1 or not kernel.made.get("loop")) and _is_free(launch, limit):
+            counted = f"{programs} programs" if programs > 1 else "one program"
+            message = f"the grid has {counted} along axis {tile.axis}, so only {programs * step} elements are done"
             yield Problem(launch.grid.node, message, related)
+
+
+def _is_free(launch: Launch, size: Value) -> bool:
+    return is_data_size(size) and not is_tested(launch, size)
+
+
+def _miscounted(program: Program, kernel: Kernel, launch: Launch, tile: Tile, bound: Bound) -> Iterator[Problem]:
+    """The count is capped, upside down, or that of another axis of the same tensor."""
+    count, limit = launch.axis(tile.axis), given_limit(launch, bound)
+    if not (count and limit and _is_free(launch, limit)):
+        return
+    related, blocks = ((bound.comparison.node, "the kernel's own bound"),), quotient(count)
+    if count.op == "builtins.min" and not kernel.made.get("loop"):
+        if any(each.extent.key == limit.key for each in map(quotient, count.args) if each):
+            yield Problem(count.node, "the grid is capped, but the kernel has no loop over the other blocks", related)
+    elif blocks and blocks.rounds_up and blocks.divisor.key == limit.key and blocks.extent.key != limit.key:
+        yield Problem(count.node, f"{program.quote(count)} divides by the size, and not by the block", related)
+    elif blocks and _are_two_axes(blocks.extent, limit) and not is_tested(launch, blocks.extent):
+        counted = [each.extent.key for each in map(quotient, launch.grid.args) if each]
+        if limit.key not in counted:  # or else they are swapped
+            message = f"axis {tile.axis} of the grid counts {program.quote(blocks.extent)}, but the kernel goes up to"
+            yield Problem(count.node, f"{message} {program.quote(limit)}", related)
+
+
+def _are_two_axes(a: Value, b: Value) -> bool:
+    is_alike = a.op == b.op == "size" and a.args[0] is b.args[0] and type(a.detail) is type(b.detail) is int
+    return is_alike and a.detail != b.detail and (a.detail < 0) == (b.detail < 0)
 
 
 def _single_block(program: Program, kernel: Kernel, launch: Launch) -> Iterator[Problem]:
@@ -98,9 +130,17 @@ def _single_block(program: Program, kernel: Kernel, launch: Launch) -> Iterator[
     for bound in (each for each in kernel.bounds if len(each.index) == 1):
         size, limit = bound.lane.value.args[-1], given_limit(launch, bound)
         block = launch.arguments.get(size.detail) if size.op == "param" else size
+        related = ((bound.comparison.node, "nothing goes past the first block"),)
         if limit and block and _can_be_less(launch, block, limit):
             message = f"one block must hold {program.quote(limit)} elements, but {program.quote(block)} can be less"
-            yield Problem(launch.call.node, message, ((bound.comparison.node, "nothing goes past the first block"),))
+            yield Problem(launch.call.node, message, related)
+        elif limit and _is_free(launch, limit) and launch.facts.number(limit) is None:
+            lengths = [setting.number(size) for setting in kernel.settings(size, launch=launch)]
+            if lengths and all(lengths) and (block is None or block.op == "const"):
+                least = min(filter(None, lengths))
+                message = f"one block must hold {program.quote(limit)} elements, but it may have only {least}"
+                # Under an autotuner the result depends on the config. A fixed block may be known to be enough.
+                yield Problem(launch.call.node, message, related, severity=None if len(set(lengths)) > 1 else "hint")
 
 
 def _can_be_less(launch: Launch, block: Value, limit: Value) -> bool:

@@ -75,7 +75,10 @@ def _assignments(kernel: HelionKernel) -> Iterator[Problem]:
 def _is_computed(kernel: HelionKernel, node: ast.expr | None) -> bool:
     """Not so a tensor that is picked from a list, which can be stored to."""
     is_load = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple)
-    return is_load or isinstance(node, ast.BinOp) or bool(node and kernel.function(node) in ("hl.zeros", "hl.full"))
+    is_arithmetic = isinstance(node, ast.BinOp) and not any(
+        isinstance(each, ast.List | ast.ListComp) for each in (node.left, node.right)
+    )
+    return is_load or is_arithmetic or bool(node and kernel.function(node) in ("hl.zeros", "hl.full"))
 
 
 def _whole_tensors(kernel: HelionKernel) -> Iterator[Problem]:

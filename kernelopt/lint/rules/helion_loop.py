@@ -2,7 +2,7 @@ import ast
 import itertools
 from collections.abc import Iterator
 
-from kernelopt.lint.analysis.helion import LOOPS, HelionKernel
+from kernelopt.lint.analysis.helion import LOOPS, HelionKernel, is_one_size
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.rule import Problem, rule
 
@@ -40,6 +40,7 @@ def check(program: Program) -> Iterator[Problem]:
         if (
             not kernel.loops
             and not stray
+            and not any(kernel.definition.node.name in each.text for each in program.helion_kernels if each.loops)
             and not any(
                 isinstance(each, ast.For)
                 and isinstance(each.iter, ast.Call)
@@ -70,19 +71,5 @@ def _unpacking(kernel: HelionKernel, loop: ast.For) -> Iterator[Problem]:
         is_open = any(isinstance(each, ast.Starred) for each in (*sizes.elts, *loop.target.elts))
         if len(sizes.elts) != wanted and not is_open:
             yield Problem(loop.iter, f"this gives {len(sizes.elts)} tiles at a time, but the loop unpacks {wanted}")
-    elif _is_one_size(kernel, sizes):
+    elif is_one_size(kernel, sizes):
         yield Problem(loop.iter, f"this gives one tile at a time; for {wanted} axes, pass their sizes as one list")
-
-
-def _is_one_size(kernel: HelionKernel, node: ast.expr) -> bool:
-    binding = kernel.host_names.get(node.id) if isinstance(node, ast.Name) else None
-    if isinstance(binding, ast.Assign):
-        target, node = binding.targets[0], binding.value
-        if isinstance(target, ast.Tuple):
-            is_flat = not any(isinstance(each, ast.Starred) for each in target.elts)
-            return is_flat and ast.unparse(node).endswith((".shape", ".size()"))
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        return node.func.attr == "numel" or (node.func.attr == "size" and bool(node.args))
-    if isinstance(node, ast.Subscript):
-        return isinstance(node.slice, ast.Constant) and ast.unparse(node.value).endswith(".shape")
-    return isinstance(node, ast.Constant)

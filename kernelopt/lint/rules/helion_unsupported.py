@@ -1,7 +1,7 @@
 import ast
 from collections.abc import Iterator
 
-from kernelopt.lint.analysis.helion import HelionKernel
+from kernelopt.lint.analysis.helion import HelionKernel, surely_compiled
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.statements import targets_of
 from kernelopt.lint.rule import Problem, rule
@@ -35,7 +35,7 @@ def check(program: Program) -> Iterator[Problem]:
     an index, not a number: compare or multiply `tile.index`.
     """
     for kernel in program.helion_kernels:
-        for statement in kernel.device:
+        for statement in surely_compiled(kernel):
             if what := REFUSED.get(type(statement)):
                 yield Problem(statement, f"Helion cannot compile {what} inside a tile loop")
             elif isinstance(statement, ast.Assign) and statement.targets[1:]:

@@ -3,9 +3,19 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelopt.lint.analysis.grids import blocks_for, divides_by, fits_exactly, is_data_size, may_be_divisible, quotient
+from kernelopt.lint.analysis.grids import (
+    blocks_for,
+    divides_by,
+    fits_exactly,
+    given_limit,
+    is_data_size,
+    looped_over,
+    may_be_divisible,
+    quotient,
+)
 from kernelopt.lint.analysis.indexing import Access, Atom, Bound, moved
 from kernelopt.lint.analysis.kernels import Kernel, Launch
+from kernelopt.lint.analysis.padding import Paddings
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.tensors import is_new
 from kernelopt.lint.analysis.values import CEILINGS, Value, parameters_in, sources
@@ -13,6 +23,7 @@ from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 
 MAX_BOUNDS = 16  # tried for one lane
+MAX_ACCESSES = 64
 ROUNDERS = (*CEILINGS, "triton.next_power_of_2", "//", "call", "torch.nn.functional.pad")
 WRONG = """
     @triton.jit
@@ -41,9 +52,10 @@ def check(program: Program) -> Iterator[Problem]:
     """A load or store has no mask on an axis where the block can pass the end of the data.
 
     The evidence is that the kernel masks the same index elsewhere, or has a mask that it never uses, or that a launch
-    rounds a tensor's size up to whole blocks. The rule is silent where the index is wrapped or clamped, the launcher
-    tests divisibility, the buffer is allocated in whole blocks, a branch chooses between a masked and an unmasked
-    access, and where `mask=None` is written out. Accesses that lack the same bound are one finding.
+    or a loop rounds a tensor's size up to whole blocks, or that the index comes from a masked load. The rule is silent
+    where the index is wrapped or clamped, the launcher tests divisibility, the buffer is allocated in whole blocks, a
+    branch chooses between a masked and an unmasked access, and where `mask=None` is written out. Accesses that lack the
+    same bound are one finding.
 
     The editor offers the mask that the other access has. That is not a safe fix: a load may also need `other`.
     """
@@ -63,6 +75,21 @@ def check(program: Program) -> Iterator[Problem]:
                 message = f"{subject}, but {program.quote(evidence)} lets the last block pass the end of the data"
                 note, fix = (evidence.node, "the last block may be partial"), None
             yield Problem(access.call.node, message, (note, *also), fix)
+        yield from _indirect(kernel)
+
+
+def _indirect(kernel: Kernel) -> Iterator[Problem]:
+    """The address comes from a masked load, so its masked lanes hold that load's fill."""
+    paddings = Paddings(kernel.algebra)
+    for access in (each for each in kernel.accesses if not (each.mask or each.call.is_open or _declines_a_mask(each))):
+        for atom in (atom for term in access.address for atom in term if atom.value.op == "tl.load"):
+            padding, is_read = paddings.of(atom.value, 0), access.call.op == "tl.load"
+            has_fill = atom.value.argument(2, "other") is not None
+            # A fill of 0 is a valid place to read, and any other may be a spare slot to write.
+            if padding and not (has_fill and (is_read or padding.fill)) and not fits_exactly(kernel, padding.bound):
+                message = f"this {access.call.op[3:]} has no mask, but its index comes from a masked load"
+                yield Problem(access.call.node, message, ((atom.value.node, "the masked lanes hold no index"),))
+                break
 
 
 def _unmasked(kernel: Kernel) -> Iterator[tuple[Access, _Witness | Value]]:
@@ -126,7 +153,23 @@ def _applies(kernel: Kernel, witness: _Witness, access: Access, lane: Atom) -> b
     guards += [test for test, _ in here.assumed if any(each.op == "%" for each in sources(test))]
     if not {each.key for each in sources(*guards)}.isdisjoint(each.key for each in limit):
         return False
-    return not (_is_a_row_of_blocks(kernel, access, lane, bound) or fits_exactly(kernel, bound))
+    if len(bound.index) == 1 and all(each.static for each in limit) and _may_be_a_prefix(kernel, bound):
+        return False
+    alike = itertools.islice((each for each in kernel.accesses if each.pointer.base == access.pointer.base), MAX_BOUNDS)
+    is_roomy = any(_is_a_row_of_blocks(kernel, each, lane, bound) for each in (access, *alike))
+    return not (is_roomy or fits_exactly(kernel, bound))
+
+
+def _may_be_a_prefix(kernel: Kernel, bound: Bound) -> bool:
+    """A constant may pick the first part of a whole row, as a rotary embedding does. Then most accesses take it all."""
+    size = bound.lane.value.args[-1]
+    for launch in kernel.launches:
+        if (block := kernel.given(launch, size)) and block.op == "triton.next_power_of_2":
+            limit = given_limit(launch, bound)
+            return not (limit and limit in sources(block))
+    users = [each for each in kernel.accesses[:MAX_ACCESSES] if any(lane.key == bound.lane.key for lane in each.lanes)]
+    bounded = sum(any(each.identity == bound.identity for each in user.bounds) for user in users)
+    return 2 * bounded < len(users)
 
 
 def _steps_with(bound: Bound, access: Access) -> bool:
@@ -189,10 +232,17 @@ def _rounded_up(kernel: Kernel, access: Access, lane: Atom) -> Value | None:
     for launch in kernel.launches:
         for rounding, extent, block in _roundings(kernel, launch, access, lane, size):
             known, length = launch.facts.number(extent), launch.facts.number(block)
-            is_free = known is None and length != 1 and is_data_size(extent) and not may_be_divisible(launch, extent)
+            is_free = known is None and length != 1 and _is_any_size(kernel, launch, extent)
             if known % length if known and length else is_free:
                 return rounding
     return None
+
+
+def _is_any_size(kernel: Kernel, launch: Launch, extent: Value) -> bool:
+    """A tensor's, or a count that the launcher is given and hands to a kernel that never looks at it."""
+    takers = (each for each in kernel.all("param") if launch.arguments.get(each.detail) is extent)
+    is_forgotten = extent.op == "param" and any(not each.static and each not in kernel.users for each in takers)
+    return (is_data_size(extent) or is_forgotten) and not may_be_divisible(launch, extent)
 
 
 def _roundings(
@@ -203,14 +253,17 @@ def _roundings(
         blocks, index = blocks_for(kernel, launch, tile), moved(tile.index, {tile.lane.axis: lane.axis})
         if blocks and blocks.rounds_up and divides_by(launch, blocks, size) and access.holds(lane, index):
             yield blocks.value, blocks.extent, blocks.divisor
-    block = launch.arguments.get(size.detail) if size.op == "param" else size
+    block = kernel.given(launch, size)
     atoms = [atom.value for term in access.address for atom in term]
     if block and block.op == "triton.next_power_of_2" and block.args and all(each.key != size.key for each in atoms):
-        yield block, block.args[0], block
-    for counter in (each for each in atoms if each.op == "counter" and each.args and each.args[2].key == size.key):
-        stop = counter.args[1]
-        if block and stop.op == "param" and (extent := launch.arguments.get(stop.detail)):
-            yield counter.place.loops[-1].detail, extent, block
+        rounded = kernel.given(launch, block.args[0]) if block.args[0].op == "meta" else block.args[0]
+        yield block, rounded or block, block
+    for loop in {each.place.loops[-1]: None for each in atoms if each.op in ("counter", "carried")}:
+        stop, step = looped_over(loop) or (None, None)
+        extent = kernel.given(launch, stop) if stop and stop.op == "param" and step and step.key == size.key else None
+        # A constexpr that bounds a loop is a model's width, which its author knows to be round.
+        if stop and extent and (not stop.static or launch.facts.number(extent)):
+            yield loop.detail, extent, block or size
 
 
 def _fix(program: Program, access: Access, model: Access | None) -> Fix | None:

@@ -6,7 +6,7 @@ from kernelopt.lint.analysis.kernels import Kernel, Launch, Setting
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.tensors import ALLOCATIONS
 from kernelopt.lint.analysis.tiles import program_axis
-from kernelopt.lint.analysis.values import DEPTH, Value, sources
+from kernelopt.lint.analysis.values import DEPTH, Value, sources, uncast
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 from kernelopt.source.module import Splice
@@ -110,7 +110,7 @@ class _Reach:
     def _gathered(self, product: Value, a: int | None, b: int | None) -> int | None:
         """An int32 row number that was loaded may be the table's last."""
         row, width = (product.args[0], b) if a is None else (product.args[1], a)
-        is_loaded = (row.args[0] if row.op == "expand" else row).op == "tl.load"
+        is_loaded = uncast(row.args[0] if row.op == "expand" else row).op == "tl.load"
         return int(self.tensor) - width if is_loaded and row.dtype == "int32" and width and self.tensor else None
 
     def _below(self, count: Value | None) -> int:
@@ -139,7 +139,17 @@ def _fix(program: Program, kernel: Kernel, value: Value) -> Fix | None:
         return None
     place = program.module.stop(ids[0])
     is_safe = not any(
-        kernel.all("loop", "either", "helper", "unknown", "tl.make_block_ptr", "tl.rand", "tl.randn", "tl.randint")
+        kernel.all(
+            "loop",
+            "either",
+            "helper",
+            "unknown",
+            "descriptor",
+            "tl.make_block_ptr",
+            "tl.rand",
+            "tl.randn",
+            "tl.randint",
+        )
     )
     is_safe = is_safe and not any(each.dtype == "int32" for each in kernel.all("tl.cast"))
     return Fix("Cast the program id to int64", (Splice(place, place, f".to({spelling})"),), is_safe)

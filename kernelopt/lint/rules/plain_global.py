@@ -4,12 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 
 from kernelopt.lint.analysis.program import Program
-from kernelopt.lint.analysis.values import ARITHMETIC, Value, alternatives
+from kernelopt.lint.analysis.tensors import ALLOCATIONS
+from kernelopt.lint.analysis.values import ARITHMETIC, COMPARISONS, Value, alternatives
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 from kernelopt.source.module import Splice
 
-PLAIN_CALLS = ("math.", "builtins.int", "builtins.float", "builtins.bool", "os.getenv", "os.environ.get")
+PLAIN_CALLS = (
+    *(
+        "math.",
+        "numpy.",
+        "builtins.int",
+        "builtins.float",
+        "builtins.bool",
+        "builtins.len",
+        "os.getenv",
+        "os.environ.get",
+    ),
+    *("triton.cdiv", "triton.next_power_of_2", "torch.tensor", "torch.arange", *ALLOCATIONS),
+)
 CONSTANTS = ("math.pi", "math.e", "math.tau")
 WRONG = """
     SLOPE = 0.01
@@ -52,6 +65,12 @@ def _is_plain(value: Value, fuel: int = 5) -> bool:
     """Surely a number, a string or a container: not a dtype, and not a constexpr from somewhere else."""
     if value.op == "const":
         return value.detail is not None
+    if value.op in COMPARISONS or value.op in ("not", "in", "is"):
+        return any(_is_plain(each, fuel - 1) for each in value.args if fuel and each.op != "const")
+    if value.op == "call" and value.args[0].op == "class":
+        return True
+    if value.op == "attr":
+        return value.args[0].op in ("torch.finfo", "torch.iinfo")
     if value.op in ARITHMETIC:
         return fuel > 0 and all(_is_plain(each, fuel - 1) for each in value.args)
     return (

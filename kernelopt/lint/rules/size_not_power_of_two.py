@@ -40,7 +40,9 @@ def check(program: Program) -> Iterator[Problem]:
 
 def _settings(kernel: Kernel, *given: Value | None) -> list[Setting]:
     values = [each for each in given if each]
-    sure = [each for each in kernel.examples if not each.call.place.conditions]
+    sure = [
+        each for each in kernel.examples if all(test.op == "in" and truth for test, truth in each.call.place.conditions)
+    ]
     return [setting for launch in (None, *sure) for setting in kernel.settings(*values, launch=launch)]
 
 

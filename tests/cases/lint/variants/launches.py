@@ -155,6 +155,7 @@ def coverage(x, out):
 
 def layouts(x, out):
     M, N = x.shape
+    assert max(M, N) <= 1024
     flipped = x.permute(1, 0)
     row_sums[(N,)](flipped, out, M, 1024)  # KO304
     row_sums[(N,)](torch.transpose(x, 0, 1).float(), out, M, 1024)  # KO304

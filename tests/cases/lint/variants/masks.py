@@ -178,6 +178,7 @@ def up_to_the_last(x, bounds, last, n, BLOCK: tl.constexpr):
 
 
 def bounds_of(x, bounds):
+    assert max(x.size(1), len(x)) <= 1024
     one_too_many[(x.size(0),)](x, x.size(1), 1024)
     forgets_the_start[(triton.cdiv(len(x), 64),)](x, len(x), 64)
     up_to_the_last[(1,)](x, bounds, len(x) - 1, len(x), 1024)
