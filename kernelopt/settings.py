@@ -1,9 +1,11 @@
-"""Settings, from flags or the editor, then [tool.kernelopt] in pyproject.toml, then defaults."""
+"""Settings, from flags or the editor, then [tool.kernelopt] in pyproject.toml or the user's file, then defaults."""
 
 import ast
 import math
+import os
 import re
 import secrets
+import shlex
 import sys
 import tomllib
 from collections.abc import Mapping
@@ -15,6 +17,8 @@ from kernelopt.jobs.records import Subject, Terms
 
 # A repository must not be able to choose what code runs, or to make the gates easier to pass.
 PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
+PLACE_KEYS = ("python", "worker", "ray", "gpus")  # where kernels run, which the user's own file may set
+LOCAL = "local"  # as a worker, it sets that file aside
 SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
@@ -41,6 +45,9 @@ class Settings:
     timeout: float = 120.0
     arch: int = 90
     python: str = sys.executable
+    worker: tuple[str, ...] = ()  # a command that ends in a Python, in the place of that one
+    ray: str | None = None  # a cluster's address; `worker` is then run on its nodes
+    gpus: int | None = None  # of the cluster's, at most
     seed: int = field(default_factory=lambda: secrets.randbelow(SEEDS))
     assume: tuple[str, ...] = ()
     lower_precision: bool = False
@@ -89,7 +96,10 @@ def project_root(start: Path) -> Path:
 
 def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
     """`chosen` holds the user's own choices; None means not chosen."""
-    values = _project_values(root / "pyproject.toml") | {key: v for key, v in chosen.items() if v is not None}
+    chosen, own = {key: value for key, value in chosen.items() if value is not None}, _own_values(own_file())
+    if chosen.keys() & {"worker", "ray"}:  # the two name one place, so neither is mixed with the file's
+        own = {key: value for key, value in own.items() if key not in ("worker", "ray")}
+    values = own | _project_values(root / "pyproject.toml") | chosen
     default = Settings(root)
     return Settings(
         root,
@@ -97,6 +107,9 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         _positive("timeout", values.get("timeout", default.timeout), "seconds"),
         _arch(values.get("arch", default.arch)),
         str(values.get("python", default.python)),
+        _worker(values.get("worker", LOCAL)),
+        _word("Ray cluster's address", values["ray"]) if "ray" in values else None,
+        _count("gpus", values["gpus"]) if "gpus" in values else None,
         _seed(values.get("seed", default.seed)),
         _conditions(values.get("assume", default.assume)),
         _switch("lower_precision", values.get("lower_precision", default.lower_precision)),
@@ -122,8 +135,40 @@ def _project_values(path: Path) -> dict[str, object]:
         raise KernelOptError(f"cannot read [tool.kernelopt] in {path}: {error}") from error
     table.pop("lint", None)  # kernelopt.lint.options reads it
     if unknown := sorted(set(table) - set(PROJECT_KEYS)):
-        raise KernelOptError(f"[tool.kernelopt] in {path} may set {', '.join(PROJECT_KEYS)}, not {unknown[0]}")
+        advice = f"; that is for your own {own_file()}" * (unknown[0] in PLACE_KEYS)
+        raise KernelOptError(f"[tool.kernelopt] in {path} may set {', '.join(PROJECT_KEYS)}, not {unknown[0]}{advice}")
     return table
+
+
+def own_file() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "kernelopt", "config.toml")
+
+
+def _own_values(path: Path) -> dict[str, object]:
+    """A relative folder would be the repository's."""
+    try:
+        path = path.expanduser()
+        table = tomllib.loads(path.read_text("utf-8-sig")) if path.is_absolute() and path.is_file() else {}
+    except RuntimeError:  # there is no home
+        return {}
+    except (OSError, ValueError) as error:
+        raise KernelOptError(f"cannot read {path}: {error}") from error
+    if unknown := sorted(set(table) - set(PLACE_KEYS)):
+        raise KernelOptError(f"{path} may set {', '.join(PLACE_KEYS)}, not {unknown[0]}")
+    return table
+
+
+def _worker(value: object) -> tuple[str, ...]:
+    """A list of words needs no quoting, which suits the backslashes of Windows."""
+    try:
+        words = shlex.split(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise KernelOptError(f"cannot read the worker's command: {str(error).lower()}") from error
+    if not (isinstance(words, list | tuple) and words and all(isinstance(word, str) for word in words) and words[0]):
+        raise KernelOptError(
+            f"the worker must be a command that ends in a Python, as `ssh gpu-box python`, not {value!r}"
+        )
+    return () if list(words) == [LOCAL] else tuple(words)
 
 
 def _positive(name: str, value: object, unit: str) -> float:

@@ -22,6 +22,11 @@ def gpu_only_where_marked(request, monkeypatch):
         pytest.skip("needs an NVIDIA GPU")
 
 
+@pytest.fixture(autouse=True)
+def none_of_the_developers_settings(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-settings"))
+
+
 @pytest.fixture
 def project(tmp_path):
     (tmp_path / "pyproject.toml").touch()

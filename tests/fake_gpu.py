@@ -25,6 +25,8 @@ def hill(text):
 class FakeGpu:
     """With no name it is a machine without one."""
 
+    width = 1
+
     def __init__(self, target, cost=hill, floor_ms=0.5, name="Fake", wrong=lambda text: False, on_trial=lambda n: None):
         self.target, self.cost, self.floor_ms, self.wrong, self.on_trial = target, cost, floor_ms, wrong, on_trial
         self.machine = records.Machine("3", cpus=4, triton="3.6.0", gpu=name, arch=90 if name else None)

@@ -68,6 +68,8 @@ class Clocked:
     Helion's autotuner, the compiler and gate 1 are real. Gates 2 and 3, which take long, are so only on request.
     """
 
+    width = 1
+
     def __init__(self, worker, real_gates=False, on_trial=lambda count: None):
         self._worker, self._real_gates, self._on_trial = worker, real_gates, on_trial
         self.screened, self.jobs = [], []

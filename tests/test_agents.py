@@ -19,7 +19,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs import kinds, records
 from kernelopt.llm.records import estimate
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import JobFailed
+from kernelopt.pool.worker import JobFailed, Worker
 from kernelopt.settings import Effort, Settings
 from kernelopt.store.index import Store
 from kernelopt.store.lessons import Experience, Lesson, recall
@@ -57,7 +57,7 @@ class Lab:
     def __init__(self, project, monkeypatch):
         self.project, self.said, self.gpus, self.fake, self.prepare = project, [], [], {}, lambda gpu: None
         self.control = Control(self.said.append)
-        monkeypatch.setattr(command.Worker, "local", self._worker)
+        monkeypatch.setattr(Worker, "local", self._worker)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-of-the-test")
 
     def _worker(self, python, blobs, control, gpu=True):

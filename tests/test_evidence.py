@@ -57,7 +57,7 @@ def script(project, monkeypatch):
                 subjects.append(job.subject)
                 return finding
 
-        def local(python, blobs, control):
+        def local(python, blobs, control, gpu):
             gpu = Scripted(load_target(Request(project.root / "k.py"), Settings(project.root)))
             gpu.blobs = blobs
             return contextlib.nullcontext(gpu)

@@ -128,7 +128,9 @@ async def test_a_profile_is_withdrawn_when_a_helper_changes_outside_the_editor(p
 
 async def test_unsaved_text_is_verified_against_the_last_commit(project):
     commit(project, {"k.py": SCALE})
-    async with editing(project.root / "k.py", changed(SCALE, "offsets, mask=mask", "offsets")) as editor:
+    async with editing(
+        project.root / "k.py", changed(SCALE, "offsets, mask=mask", "offsets"), {"lint": False}
+    ) as editor:
         assert (await editor.execute((await editor.lenses())[2]))["verdict"] == "reject"
         (found,) = editor.diagnostics
         assert (found.range.start, found.severity) == (editor.place("x = tl.load"), types.DiagnosticSeverity.Error)

@@ -111,7 +111,7 @@ async def test_a_winner_that_launches_a_new_kernel_gives_that_its_label(project)
 
 
 def test_a_search_that_waits_for_a_batch_says_how_to_go_on(project, monkeypatch):
-    def local(python, blobs, control):
+    def local(python, blobs, control, gpu):
         target = project.target(SCALE)
         vars(target)["blobs"] = blobs
         return contextlib.nullcontext(FakeGpu(target))

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+COULD_NOT = 2
+
 
 @dataclass(frozen=True)
 class Answer:

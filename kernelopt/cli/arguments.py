@@ -6,6 +6,7 @@ from typing import NoReturn
 from kernelopt import __version__
 from kernelopt.cli import check_flags
 from kernelopt.errors import KernelOptError
+from kernelopt.pool.bootstrap import ARGUMENTS
 from kernelopt.settings import TOKEN_BUDGET, Effort
 
 
@@ -43,6 +44,13 @@ def _add_gate_flags(parser: argparse.ArgumentParser) -> None:
         help="of host memory, for a candidate's process (default: three quarters of the machine's)",
     )
     _add_test_command(parser)
+
+
+def _add_place_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("other machines").add_argument
+    add("--worker", metavar="CMD", help='run kernels through a command that ends in a Python, as "ssh gpu-box python"')
+    add("--ray", metavar="ADDRESS", help="run them on the GPUs of this Ray cluster; auto for the one on this machine")
+    add("--gpus", type=int, metavar="N", help="of the cluster's, at most (default: all)")
 
 
 def _add_test_command(parser: argparse.ArgumentParser) -> None:
@@ -93,8 +101,10 @@ def _add_record_flags(parser: argparse.ArgumentParser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     output = _Parser(add_help=False)
     output.add_argument("--format", choices=("text", "json"), default="text", help="of standard output (default: text)")
-    worker = _Parser(add_help=False, parents=[output])
-    worker.add_argument("--python", metavar="EXE", help="the interpreter with torch and triton (default: this one)")
+    python = _Parser(add_help=False, parents=[output])
+    python.add_argument("--python", metavar="EXE", help="the interpreter with torch and triton (default: this one)")
+    worker = _Parser(add_help=False, parents=[python])
+    _add_place_flags(worker)
     kernel = _Parser(add_help=False, parents=[worker])
     kernel.add_argument("--workload", metavar="FILE", help="a file with get_inputs(), if the kernel's own has none")
     kernel.add_argument("--max-calls", type=int, metavar="N", help="of the recorded ones, the heaviest (default: 8)")
@@ -112,7 +122,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     target = "the file, and perhaps one of its kernels or the function to call"
     optimize = command("optimize", gated, "search for a faster version, and take it through the four gates")
-    optimize.add_argument("target", metavar="FILE[::name]", help=target)
+    optimize.add_argument("targets", nargs="+", metavar="FILE[::name]", help=f"{target}; or several, or a folder")
     _add_search_flags(optimize)
     _add_effort_flags(optimize)
     resume = command("resume", worker, "go on with runs that were stopped or are waiting, as far as this machine can")
@@ -138,6 +148,9 @@ def build_parser() -> argparse.ArgumentParser:
     runs.add_argument("run", nargs="?", metavar="RUN", help="a run's name, or the path of its folder")
     runs.add_argument("--html", metavar="FILE", help="write the story here as one self-contained page, with plots")
     command("doctor", worker, "show what this machine has, what is missing and how to get it")
-    serve = command("serve", worker, "run the language server on standard input and output")
+    serve = command("serve", python, "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the only transport; accepted because editors pass it")
+    working = command("worker", python, "take jobs on standard input, as the end of another machine's --worker")
+    for flag in ARGUMENTS:  # the front end gives them to whatever the command ends in
+        working.add_argument(flag, action="store_true", help=argparse.SUPPRESS)
     return parser

@@ -9,31 +9,38 @@ from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
 from kernelopt.commands.profile import profile
+from kernelopt.commands.several import optimize_all
 from kernelopt.commands.verify import verify, verify_against
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
-from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
+from kernelopt.settings import LOCAL, USER_KEYS, Settings, load_settings, project_root
 from kernelopt.store.index import Store
 from kernelopt.targets.base import Request
 
 
 def _settings(args: argparse.Namespace) -> Settings:
     chosen = {name: getattr(args, name, None) for name in USER_KEYS}
+    if chosen["python"] and not (chosen["worker"] or chosen["ray"]):
+        chosen["worker"] = LOCAL  # a flag wins over a worker in the user's file
     return load_settings(project_root(Path.cwd()), chosen)
 
 
-def _request(args: argparse.Namespace) -> Request:
-    file, separator, name = args.target.rpartition("::")
+def _request(args: argparse.Namespace, target: str | None = None) -> Request:
+    file, separator, name = (args.target if target is None else target).rpartition("::")
     return Request(
         Path(file if separator else name), name if separator else None, args.workload and Path(args.workload)
     )
 
 
 def _optimize(args: argparse.Namespace, control: Control) -> Answer:
-    request, settings = _request(args), _settings(args)
+    requests, settings = [_request(args, target) for target in args.targets], _settings(args)
     searching.require_writable(args)
-    return searching.answer(args, [optimize(request, settings, control)], control)
+    if len(requests) == 1 and not requests[0].file.is_dir():
+        return searching.answer(args, optimize(requests[0], settings, control), control)
+    if args.output:
+        raise KernelOptError("--output takes the result of one file")
+    return searching.answer_all(args, optimize_all(requests, settings, control), control)
 
 
 def _resume(args: argparse.Namespace, control: Control) -> Answer:
@@ -43,7 +50,8 @@ def _resume(args: argparse.Namespace, control: Control) -> Answer:
     searching.require_writable(args)
     for run in runs:
         Store(settings.root).folder(run)
-    return searching.answer(args, [resume(run, replies, settings, control, args.remeasure) for run in runs], control)
+    done = [resume(run, replies, settings, control, args.remeasure) for run in runs]
+    return searching.answer_all(args, done, control) if done[1:] else searching.answer(args, done[0], control)
 
 
 def _profile(args: argparse.Namespace, control: Control) -> Answer:

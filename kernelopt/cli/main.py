@@ -11,13 +11,13 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 
-from kernelopt.cli.answer import Answer
+from kernelopt.cli.answer import COULD_NOT, Answer
 from kernelopt.cli.arguments import build_parser
+from kernelopt.cli.working import become_worker
 from kernelopt.errors import Aborted, KernelOptError
 from kernelopt.pool.control import Control
 from kernelopt.story.visible import visible
 
-COULD_NOT = 2
 INTERRUPTED = 130
 SEARCHES = ("optimize", "resume")
 
@@ -32,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             # By name, since imports point from the server to this package and never back.
             importlib.import_module("kernelopt_server.server").serve(args.python)
             return 0
+        if args.command == "worker":
+            become_worker(args.python)
         answer = _handler(args.command)(args, _control(args.command))
     except (KernelOptError, OSError) as error:
         print(visible(f"kernelopt: {error}"), file=sys.stderr)
@@ -57,7 +59,7 @@ def _handler(command: str) -> Callable[[argparse.Namespace, Control], Answer]:
 def _text(answer: Answer, as_patch: bool) -> str:
     """Nothing in it acts on a terminal, but for the diffs of a patch, which must match their files exactly."""
     documents = answer.json if isinstance(answer.json, list) else [answer.json]
-    diffs = {document["diff"] for document in documents} if as_patch else set()
+    diffs = {document.get("diff") for document in documents} if as_patch else set()
     return "\n".join(part if part in diffs else visible(part) for part in answer.text)
 
 

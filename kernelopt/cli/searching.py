@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelopt.cli import report
-from kernelopt.cli.answer import Answer
-from kernelopt.commands.applying import apply, changed_files
+from kernelopt.cli.answer import COULD_NOT, Answer
+from kernelopt.commands.applying import apply, apply_all, changed_files
 from kernelopt.commands.optimize import Optimization
+from kernelopt.commands.several import Failure
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
@@ -38,34 +39,71 @@ def from_here(result: Result) -> Result:
     return replace(result, rejected=tuple(rejected), requests=requests)
 
 
-def answer(args: argparse.Namespace, runs: Sequence[Optimization], control: Control) -> Answer:
-    """The JSON of several runs is a list."""
-    if args.requests:
-        write(Path(args.requests), "".join(line for run in runs for line in run.requests).encode())
-    answers = [_answer(args, run, control) for run in runs]
-    documents = [each.json for each in answers]
-    return Answer(documents if runs[1:] else documents[0], [line for each in answers for line in each.text])
+def answer(args: argparse.Namespace, done: Optimization, control: Control) -> Answer:
+    _write_requests(args, [done])
+    output, notes = Path(args.output) if args.output else None, []
+    in_place = output is not None and output.resolve() == done.file
+    wanted = (args.apply or in_place) and bool(done.result.files)
+    try:
+        if output and not in_place and done.result.outcome != "waiting":
+            notes += _write_output(output, done)
+        if applied := wanted and _may_apply(args, done):
+            apply(done)
+    except KernelOptError as error:
+        raise KernelOptError(_with_the_run(str(error), done)) from error
+    return _answer(args, done, applied, [*notes, *[_applied(done) if applied else UNMEASURED] * wanted], control)
 
 
-def _answer(args: argparse.Namespace, done: Optimization, control: Control) -> Answer:
-    result, output = from_here(done.result), Path(args.output) if args.output else None
+def answer_all(args: argparse.Namespace, ends: Sequence[Optimization | Failure], control: Control) -> Answer:
+    """The JSON is a list. What could not be done for one target is told in its place, and sets the exit status."""
+    runs = [each for each in ends if isinstance(each, Optimization)]
+    _write_requests(args, runs)
+    wanted = [done for done in runs if args.apply and done.result.files]
+    allowed = [done for done in wanted if _may_apply(args, done)]
+    refusals = {done.result.run: why for done, why in zip(allowed, apply_all(allowed), strict=True)}
+
+    def told(end: Optimization | Failure) -> Answer:
+        if isinstance(end, Failure):
+            return Answer(encode(end) | {"outcome": None}, [f"{end.target}: {end.error}"], COULD_NOT)
+        if end.result.run not in refusals:
+            return _answer(args, end, False, [UNMEASURED] * bool(args.apply and end.result.files), control)
+        why = refusals[end.result.run]
+        found = _answer(args, end, not why, [_with_the_run(why, end) if why else _applied(end)], control)
+        return Answer(found.json | {"error": why}, found.text, COULD_NOT) if why else found
+
+    answers = [told(end) for end in ends]
+    if failed := sum(each.status != 0 for each in answers):
+        control.progress(f"the job could not be done for {failed} of the {len(answers)} targets")
+    text = [line for each in answers for line in (*each.text, "")][:-1]
+    return Answer([each.json for each in answers], text, COULD_NOT if failed else 0)
+
+
+def _answer(args: argparse.Namespace, done: Optimization, applied: bool, notes: list[str], control: Control) -> Answer:
+    result = from_here(done.result)
     if args.requests and result.requests:
         result = replace(result, requests=args.requests)
-    in_place, applied, notes = output is not None and output.resolve() == done.file, False, list(_next_steps(result))
-    try:
-        if output and not in_place and result.outcome != "waiting":
-            notes += _write_output(output, done)
-        if (args.apply or in_place) and result.files:
-            applied = result.outcome == "optimized" or args.accept_unmeasured
-            if applied:
-                apply(done)
-            notes = [f"Applied to {', '.join(map(os.path.relpath, changed_files(done)))}." if applied else UNMEASURED]
-    except KernelOptError as error:
-        raise KernelOptError(f"{error}; `kernelopt runs {result.run}` shows the result") from error
+    notes = [*_next_steps(result), *notes]
     if args.format == "json":
         for note in notes:
             control.progress(note)
     return Answer(encode(result) | {"applied": applied}, [*report.result(result), *notes])
+
+
+def _write_requests(args: argparse.Namespace, runs: Sequence[Optimization]) -> None:
+    if args.requests:
+        write(Path(args.requests), "".join(line for run in runs for line in run.requests).encode())
+
+
+def _may_apply(args: argparse.Namespace, done: Optimization) -> bool:
+    return done.result.outcome == "optimized" or bool(args.accept_unmeasured)
+
+
+def _applied(done: Optimization) -> str:
+    return f"Applied to {', '.join(map(os.path.relpath, changed_files(done)))}."
+
+
+def _with_the_run(error: str, done: Optimization) -> str:
+    return f"{error}; `kernelopt runs {done.result.run}` shows the result"
 
 
 def _write_output(output: Path, done: Optimization) -> list[str]:

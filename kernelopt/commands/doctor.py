@@ -1,16 +1,17 @@
 """What this machine has, what it lacks, and how to get it."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from kernelopt.commands.workers import open_pool
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.helion import TESTED_VERSION
 from kernelopt.jobs.kinds import Describe
 from kernelopt.jobs.records import Machine
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 
 OLDEST_TESTED = {"torch": (2, 11), "triton": (3, 6), "numpy": (1, 26)}
@@ -33,12 +34,16 @@ class Diagnosis:
 
 
 def doctor(settings: Settings, control: Control) -> Diagnosis:
-    with Worker.local(settings.python, Blobs(), control) as worker:
-        return diagnose(worker.run(Describe()), settings.python)
+    with open_pool(settings, Blobs(), control) as worker:
+        machine = worker.run(Describe())
+    if settings.ray:
+        nodes = shlex.join(settings.worker) or "python"
+        return diagnose(machine, nodes, f"on a node of the Ray cluster at {settings.ray}")
+    return diagnose(machine, shlex.join(settings.worker) or settings.python)
 
 
-def diagnose(machine: Machine, python: str) -> Diagnosis:
-    interpreter = Check("python", "ok", f"{machine.python} ({python})")
+def diagnose(machine: Machine, python: str, place: str | None = None) -> Diagnosis:
+    interpreter = Check("python", "ok", f"{machine.python} ({place or python})")
     checks = (interpreter, *_libraries(machine, python), _helion(machine, python), *_tools(machine))
     ready = not machine.import_errors
     return Diagnosis(ready, ready and bool(machine.gpu and machine.c_compiler), checks, machine)
@@ -47,7 +52,7 @@ def diagnose(machine: Machine, python: str) -> Diagnosis:
 def _libraries(machine: Machine, python: str) -> Iterator[Check]:
     for name, oldest in OLDEST_TESTED.items():
         version, wanted = getattr(machine, name), ".".join(map(str, oldest))
-        install = f'{python} -m pip install "{name}>={wanted}", or name another interpreter with --python'
+        install = f'{python} -m pip install "{name}>={wanted}", or name another Python with --python or --worker'
         if version is None:
             yield Check(name, "missing", machine.import_errors.get(name, ""), install)
         elif tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest:

@@ -9,6 +9,7 @@ from pathlib import Path
 from kernelopt.agents.team import Agents
 from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
+from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.own_tests import own_tests
 from kernelopt.jobs.blobs import Blobs
@@ -16,8 +17,8 @@ from kernelopt.jobs.codec import encode
 from kernelopt.jobs.kinds import Describe, TakeProfile
 from kernelopt.jobs.records import Profile
 from kernelopt.llm import batch
+from kernelopt.pool.base import Pool, WorkerLost
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.search.asking import Asking, Model
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
@@ -116,7 +117,11 @@ def _go_on(
         source = replace(source, subject=replace(source.subject, arch=journal.machine.arch))
     target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
     agents = team and Agents(target, folder.id, team.effort, team.experience, control.progress)
-    with _model(team, settings, journal) as model, _worker(journal, settings, control, remeasure) as worker:
+    with (
+        _resumable(folder),
+        _model(team, settings, journal) as model,
+        _worker(journal, settings, control, remeasure) as worker,
+    ):
         asking = Asking(journal, control, model, team.token_budget if team else math.inf)
         effort = Effort(thorough=budget.seconds >= THOROUGH_S)
         proposer, tests = agents or Tuners(target, control.progress, effort), own_tests(target, settings, control)
@@ -132,6 +137,14 @@ def _go_on(
 
 
 @contextlib.contextmanager
+def _resumable(folder: RunFolder) -> Iterator[None]:
+    try:
+        yield
+    except WorkerLost as error:
+        raise WorkerLost(f"{str(error).rstrip('.')}; `kernelopt resume {folder.id}` goes on from here") from error
+
+
+@contextlib.contextmanager
 def _model(team: Team | None, settings: Settings, journal: Journal | None) -> Iterator[Model | None]:
     if team is None or team.batch:
         yield None
@@ -144,10 +157,10 @@ def _model(team: Team | None, settings: Settings, journal: Journal | None) -> It
 
 
 @contextlib.contextmanager
-def _worker(journal: Journal, settings: Settings, control: Control, remeasure: bool) -> Iterator[Worker]:
+def _worker(journal: Journal, settings: Settings, control: Control, remeasure: bool) -> Iterator[Pool]:
     """A laptop's own GPU must not take the place of the card that the run is for."""
     home = journal.machine
-    with Worker.local(settings.python, journal.blobs, control) as worker:
+    with open_pool(settings, journal.blobs, control, for_a_search=True) as worker:
         here = worker.run(Describe()) if home and home.gpu and not remeasure else None
         if not (home and here and here.gpu) or journal.holds_timings_like(here):
             yield worker
@@ -156,5 +169,5 @@ def _worker(journal: Journal, settings: Settings, control: Control, remeasure: b
         f"the run's timings are from {home.gpu} with torch {home.torch} and Triton {home.triton}, "
         "so nothing is timed here; --remeasure times everything again on this GPU"
     )
-    with Worker.local(settings.python, journal.blobs, control, gpu=False) as worker:
+    with open_pool(settings, journal.blobs, control, gpu=False) as worker:
         yield worker

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from kernelopt.commands.workers import open_pool
 from kernelopt.jobs.kinds import ReadCounters, TakeProfile
 from kernelopt.jobs.records import Edit, Profile
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
@@ -14,7 +14,7 @@ from kernelopt.targets.load import load_target
 def profile(request: Request, settings: Settings, control: Control, counters: bool = True) -> Profile:
     target = load_target(request, settings, needs_kernel=True)
     control.progress(f"profiling {target.label}")
-    with Worker.local(settings.python, target.blobs, control) as worker:
+    with open_pool(settings, target.blobs, control) as worker:
         found = worker.run(TakeProfile(target.subject))
         target.require_exercised(found)
         if not (counters and found.machine.gpu):

@@ -5,13 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.performance import judge_performance
 from kernelopt.gates.verdict import Speed
 from kernelopt.jobs.kinds import CheckVariations, Inspect, IsBusy, RunRace, TakeProfile
 from kernelopt.jobs.records import Binary, Counterexample, Edit, Finding, Inspection
+from kernelopt.pool.base import Pool
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.edited import Edited, load_edited
@@ -38,15 +39,15 @@ def find_regression(
     edited = load_edited(change_from(earlier, later, settings.root), request, settings)
     if fault := edited.target.source_fault(edited.edit):
         raise KernelOptError(fault)
-    with Worker.local(settings.python, edited.target.blobs, control) as worker:
+    with open_pool(settings, edited.target.blobs, control) as worker:
         if not worker.run(IsBusy()):
             return _compare(edited, worker, control)
     control.progress("the GPU is busy, so the check runs without it")
-    with Worker.local(settings.python, edited.target.blobs, control, gpu=False) as worker:
+    with open_pool(settings, edited.target.blobs, control, gpu=False) as worker:
         return _compare(edited, worker, control)
 
 
-def _compare(edited: Edited, worker: Worker, control: Control) -> Regression | None:
+def _compare(edited: Edited, worker: Pool, control: Control) -> Regression | None:
     """What gate 1 forbids a proposer is the user's own business."""
     subject = edited.target.subject
     subject = dataclasses.replace(subject, terms=dataclasses.replace(subject.terms, side_effects=True))

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from kernelopt.settings import Settings, load_settings
+from kernelopt.settings import LOCAL, Settings, load_settings
 
 ABSOLUTE_PATH = re.compile(r"(?<![\w.)\]])/[\w.]")
 
@@ -16,9 +16,12 @@ def repeat_command(
     against: str | None = None,
     portable: bool = False,
 ) -> str:
-    """A portable command is for a run's folder: it leaves out the flags that name a path on this machine."""
+    """A portable command is for a run's folder: it leaves out the flags that name a path or a worker."""
     usual = load_settings(settings.root, {})
+    elsewhere = (settings.worker, settings.ray) != (usual.worker, usual.ray)
+    worker = shlex.join(settings.worker) or (not settings.ray and LOCAL)
     local = {"--python": settings.python != usual.python and settings.python, "--test-command": settings.test_command}
+    local |= {"--worker": worker, "--ray": settings.ray} if elsewhere and not portable else {}
     options = [
         ("--against", against),
         ("--workload", workload),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelopt.commands.repeat import repeat_command, target_argument
+from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.evidence import renamed
@@ -13,7 +14,6 @@ from kernelopt.gates.verdict import Verdict
 from kernelopt.jobs.kinds import TakeProfile
 from kernelopt.jobs.records import Terms
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.between import change_between
@@ -49,7 +49,7 @@ def _verify(change: Change, request: Request, more: list[str], settings: Setting
     edited = load_edited(change, request, settings)
     target = edited.target
     control.progress(f"profiling {target.label}")
-    with Worker.local(settings.python, target.blobs, control) as worker:
+    with open_pool(settings, target.blobs, control) as worker:
         profile = worker.run(TakeProfile(target.subject))
         edited.require_exercised(profile)
         cascade = Cascade(target, profile, worker, control.progress, tests=own_tests(target, settings, control))

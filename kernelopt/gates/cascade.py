@@ -11,7 +11,7 @@ from kernelopt.gates.static import judge_static
 from kernelopt.gates.verdict import NAMES, Gate, Speed, Verdict
 from kernelopt.jobs.kinds import CheckVariations, CheckWhole, Inspect, RunRace
 from kernelopt.jobs.records import Edit, Finding, Inspection, Profile
-from kernelopt.pool.worker import JobFailed, Worker
+from kernelopt.pool.base import JobFailed, Pool
 from kernelopt.targets.absent import is_stand_in
 from kernelopt.targets.base import Target
 from kernelopt.targets.snapshot import display_name
@@ -24,7 +24,7 @@ class Cascade:
         self,
         target: Target,
         profile: Profile,
-        worker: Worker,
+        worker: Pool,
         progress: Callable[[str], None],
         *,
         tests: OwnTests | None = None,

@@ -1,7 +1,8 @@
 """The framing of jobs: one JSON object a line, in both directions.
 
 To the worker:   {"version", "kind", "job", "files"}, then perhaps {"cancel": true}
-From the worker: any number of {"note"} and {"item"}, then one {"result"} or {"error"}
+                 or {"version", "offer"}, a list of hashes, whose result is those that the worker lacks
+From the worker: any number of {"note"} and {"item"}, then one {"result"} or {"error"}; and at any time a pulse
 """
 
 import hashlib
@@ -9,6 +10,7 @@ import json
 from typing import IO, Any
 
 VERSION = 1
+PULSE, PULSE_S = {"alive": True}, 5.0  # a broken link may give no other sign
 
 
 def digest(content: bytes) -> str:

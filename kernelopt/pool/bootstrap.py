@@ -1,14 +1,45 @@
-"""Starts a worker under any interpreter: its code travels as the first line of its standard input."""
+"""Starts a worker under any command that ends in a Python. All of its code travels over standard input."""
 
+import functools
+import json
 from pathlib import Path
-from typing import Any
+
+from kernelopt.jobs.wire import digest
+from kernelopt.pool.environment import SECRET
+
+# ssh hands its arguments to a shell and `docker exec` does not, so no code given with -c suits both. An interactive
+# Python takes a line from its input instead. -I and -S keep start-up files and the current folder out of that.
+ARGUMENTS = ("-I", "-S", "-i", "-q")
+PROMPT = ">>> "
+
+# Any Python 3 must be able to run this far. It then starts afresh, as one that is not interactive.
+OPENING = """
+import os, re, sys
+try:
+    if sys.version_info < (3, 11):
+        raise OSError("it is Python %d.%d, and a worker needs 3.11 or later" % sys.version_info[:2])
+    if not hasattr(os, "fork"):
+        raise OSError("a worker needs Linux; name such a machine with --worker")
+    environment = dict(each for each in os.environ.items() if not re.search({secret!r}, each[0], re.I))
+    os.execve(sys.executable, [sys.executable, "-c", {stub!r}], dict(environment, **{more!r}))
+except BaseException as error:
+    os.write(2, ("%s\\n" % error).encode())
+    os._exit(1)
+"""
 
 # Putting our own folder on the worker's sys.path instead would expose our site-packages to its interpreter.
 STUB = """
 import sys
 sys.path[:] = filter(None, sys.path)  # not the current folder, whose files could pose as Python's own
-import json, pathlib, tempfile
-sources = json.loads(sys.stdin.buffer.readline())
+import contextlib, hashlib, json, os, pathlib, tempfile
+home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+cache, code = pathlib.Path(home, "kernelopt", "files") if {caches!r} else None, b""
+with contextlib.suppress(OSError):
+    code = (cache / {name!r}).read_bytes() if cache else b""
+has_code = hashlib.sha256(code).hexdigest() == {name!r}
+print("", json.dumps(dict(has_code=has_code)), sep="\\n", flush=True)
+code = code if has_code else sys.stdin.buffer.readline()
+sources = json.loads(code)
 scratch = pathlib.Path(tempfile.mkdtemp(prefix="kernelopt-")).resolve()
 for name, text in sources.items():
     path = scratch / "code" / name
@@ -16,12 +47,21 @@ for name, text in sources.items():
     path.write_text(text, encoding="utf-8")
 sys.path.insert(0, str(scratch / "code"))
 from kernelopt.worker.main import serve
-serve(scratch)
+serve(scratch, cache, code)
 """
 
 
-def worker_sources() -> dict[str, Any]:
+def opening_line(gpu: bool, caches: bool) -> bytes:
+    """The worker answers with whether it has its code. Nothing may follow before that: the prompt would read it."""
+    stub = STUB.format(name=digest(worker_code()), caches=caches)
+    opening = OPENING.format(secret=SECRET.pattern, stub=stub, more={} if gpu else {"CUDA_VISIBLE_DEVICES": ""})
+    return f"exec({opening!a})\n".encode()
+
+
+@functools.cache
+def worker_code() -> bytes:
     package = Path(__file__).parent.parent
     paths = [package / "__init__.py", package / "errors.py"]
-    paths += [path for folder in ("jobs", "worker") for path in (package / folder).rglob("*.py")]
-    return {path.relative_to(package.parent).as_posix(): path.read_text("utf-8") for path in paths}
+    paths += sorted(path for folder in ("jobs", "worker") for path in (package / folder).rglob("*.py"))
+    sources = {path.relative_to(package.parent).as_posix(): path.read_text("utf-8") for path in paths}
+    return json.dumps(sources).encode() + b"\n"

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from kernelopt.errors import Aborted
+
 
 @dataclass(frozen=True)
 class Control:
@@ -12,3 +14,7 @@ class Control:
     wrap_up: threading.Event = field(default_factory=threading.Event)
     # Stop at once, with no result.
     abort: threading.Event = field(default_factory=threading.Event)
+
+    def carry_on(self) -> None:
+        if self.abort.is_set():
+            raise Aborted

@@ -9,3 +9,8 @@ SECRET = re.compile(r"OPENAI_|API_?KEY|_KEY$|ACCESS_KEY|TOKEN$|SECRET|PASSWORD|C
 
 def without_secrets() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not SECRET.search(name)}
+
+
+def without_model_keys() -> dict[str, str]:
+    """For a command that reaches a worker, and may need other secrets to do so."""
+    return {name: value for name, value in os.environ.items() if "OPENAI_" not in name.upper()}

@@ -9,7 +9,7 @@ from kernelopt.gates.own_tests import OwnTests
 from kernelopt.jobs.kinds import Describe, TakeProfile
 from kernelopt.jobs.records import Machine
 from kernelopt.llm.records import Unreachable
-from kernelopt.pool.worker import Worker
+from kernelopt.pool.base import Pool
 from kernelopt.search.asking import Asking
 from kernelopt.search.budget import Budget
 from kernelopt.search.conclusion import Waiting, conclude
@@ -27,7 +27,7 @@ class Search:
 
     target: Target
     proposer: Proposer
-    worker: Worker
+    worker: Pool
     journal: Journal
     budget: Budget
     asking: Asking

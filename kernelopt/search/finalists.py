@@ -2,7 +2,7 @@
 
 from kernelopt.jobs.kinds import Playoff
 from kernelopt.jobs.records import Edit, Profile, Subject, Trial
-from kernelopt.pool.worker import Worker
+from kernelopt.pool.base import Pool
 from kernelopt.search.proposer import History
 
 # A little under what gate 4 requires, since these timings only rank.
@@ -11,7 +11,7 @@ LEADERS = 8
 COST_OF_COMPLEXITY = 0.002
 
 
-def by_time(history: History, subject: Subject, worker: Worker) -> list[int]:
+def by_time(history: History, subject: Subject, worker: Pool) -> list[int]:
     """The promising attempts, fastest first: the leaders as timed again in turns, then the rest."""
     attempts, baseline_ms = history.attempts, history.profile.time_ms or 0.0
 

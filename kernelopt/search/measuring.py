@@ -1,14 +1,16 @@
-"""The worker's share of a search, one job at a time: checks, timings and studies. Each ends in the journal."""
+"""The worker's share of a search, one step at a time: checks, timings and studies. Each ends in the journal."""
 
+import collections
 import dataclasses
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.verdict import Verdict
 from kernelopt.jobs.helion import Suggestions
 from kernelopt.jobs.kinds import AskAutotuner, ProfileEdit, ReadCounters, Screen
 from kernelopt.jobs.records import Edit, Profile, Readings, Trial
-from kernelopt.pool.worker import JobFailed, Worker
+from kernelopt.pool.base import JobFailed, Pool
 from kernelopt.search.budget import Budget
 from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import BASELINE, Attempt, Check, Consultation
@@ -18,10 +20,12 @@ from kernelopt.targets.base import Target
 class Measuring:
     """`away` is for a machine that the run's timings are not from. It can only check."""
 
-    def __init__(self, target: Target, worker: Worker, journal: Journal, budget: Budget, away: bool) -> None:
+    def __init__(self, target: Target, worker: Pool, journal: Journal, budget: Budget, away: bool) -> None:
         self._subject, self._worker, self._journal, self._budget = target.subject, worker, journal, budget
         self._say, self.away = budget.control.progress, away
-        self._cascade = Cascade(target, journal.history.profile, worker, lambda _: None, refuse_unverified=not away)
+        self._cascades = collections.defaultdict[int, Cascade](  # by thread
+            lambda: Cascade(target, journal.history.profile, worker, lambda _: None, refuse_unverified=not away)
+        )
         self._no_counters: str | None = None
 
     def advance(self, studies: Sequence[int]) -> bool:
@@ -29,7 +33,9 @@ class Measuring:
         attempts = self._journal.history.attempts
         untried = [number for number, attempt in enumerate(attempts) if attempt.trial is None]
         if unchecked := [number for number in untried if self._needs_check(attempts[number])]:
-            self._check(unchecked[0], attempts[unchecked[0]])
+            together = unchecked[: self._worker.width]
+            with ThreadPoolExecutor(len(together)) as threads:
+                list(threads.map(self._check, range(len(together)), together))
         elif self.away or not (untried or studies):
             return False
         elif not untried:
@@ -52,10 +58,11 @@ class Measuring:
         check = attempt.check
         return attempt.candidate.origin == "foreign" and (check is None or not (check.decided or self.away))
 
-    def _check(self, number: int, attempt: Attempt) -> None:
+    def _check(self, thread: int, number: int) -> None:
+        attempt = self._journal.history.attempts[number]
         title = attempt.candidate.changes[-1]
         self._say(f"checking: {title}")
-        gates = self._cascade.check(attempt.edit, self._journal.verified_ancestors(number)).gates
+        gates = self._cascades[thread].check(attempt.edit, self._journal.verified_ancestors(number)).gates
         obstacle, coverage = Verdict(gates).obstacle, gates[-1].coverage
         # The interpreter's small inputs may not reach lines that the workload does.
         unsure = obstacle.status == "skipped" if obstacle else bool(coverage and coverage.unverified)

@@ -4,7 +4,7 @@ import collections
 
 from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.own_tests import OwnTests
-from kernelopt.pool.worker import Worker
+from kernelopt.pool.base import Pool
 from kernelopt.search import finalists
 from kernelopt.search.budget import Budget
 from kernelopt.search.journal import Journal
@@ -20,7 +20,7 @@ def standing(history: History) -> Selection | None:
     return next((each for each in history.selections[-1:] if each.among == history.contenders), None)
 
 
-def select(target: Target, worker: Worker, journal: Journal, budget: Budget, tests: OwnTests | None) -> None:
+def select(target: Target, worker: Pool, journal: Journal, budget: Budget, tests: OwnTests | None) -> None:
     history = journal.history
     timed = history.profile.machine.gpu is not None
     order = finalists.by_time(history, target.subject, worker) if timed else finalists.by_evidence(history)

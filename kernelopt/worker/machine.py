@@ -76,5 +76,5 @@ def require_stack(machine: Machine) -> None:
     for name, error in machine.import_errors.items():
         raise KernelOptError(
             f"the worker's Python cannot import {name} ({error}). Install it with `pip install {name}`, "
-            "or name another interpreter with --python; `kernelopt doctor` lists what is missing"
+            "or name another with --python or --worker; `kernelopt doctor` lists what is missing"
         )

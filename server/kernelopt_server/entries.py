@@ -29,7 +29,8 @@ def of_profile(kernel: str, version: Version, profile: Profile) -> Entry:
 def of_search(kernel: str, version: Version, root: Path, done: Optimization, warnings: Sequence[str] = ()) -> Entry:
     result, label = done.result, bottleneck.summary(done.profile, done.result.baseline_ms)
     remarks, placed = list(_remarks(result, warnings)), []
-    lines = ["; ".join([headline(result), *concessions(result.terms)]), *remarks]
+    unsaid = (each for each in remarks if each.removeprefix("Warning: ") not in result.headline)
+    lines = ["; ".join([headline(result), *concessions(result.terms)]), *unsaid]
     # A failed gate is the candidate's fault and not the user's, so it is no warning on their code.
     for number, gate in enumerate(result.gates if result.diff or result.rejected else (), 1):
         repeat = next((each.repeat for each in result.rejected[:1] if each.gate == gate), None)
@@ -62,7 +63,7 @@ def headline(result: Result) -> str:
 
 def _remarks(result: Result, warnings: Sequence[str]) -> Iterator[str]:
     """A message goes by in seconds, and a search with agents takes minutes, so warnings stay with the result."""
-    yield from (f"Warning: {each}" for each in warnings if each not in result.headline)
+    yield from (f"Warning: {each}" for each in warnings)
     if (usage := result.usage) and usage.replies:
         replies = f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}"
         parts = f"{usage.prompt_tokens:,} sent, {usage.completion_tokens:,} received"

@@ -1,0 +1,114 @@
+"""How a crew shares jobs out, on made-up cards of different speeds."""
+
+import dataclasses
+import threading
+
+import pytest
+
+from fake_gpu import FakeGpu, hill
+from kernelopt.jobs.kinds import CheckWhole, Describe, Playoff, Screen, TakeProfile
+from kernelopt.jobs.records import Edit
+from kernelopt.pool.base import JobFailed, WorkerLost
+from kernelopt.pool.control import Control
+from kernelopt.pool.crew import Crew
+from support import SCALE, eventually
+
+TEXTS = [SCALE.replace("BLOCK=128", f"BLOCK={2**power}") for power in range(8, 14)]
+
+
+class Card(FakeGpu):
+    """It is lost after `lasts` trials."""
+
+    def __init__(self, target, slowness=1.0, lasts=99, **more):
+        super().__init__(target, lambda text: slowness * hill(text), **more)
+        self.lasts, self.closed = lasts, False
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.closed = True
+
+    def stream(self, job, enough):
+        for trial in super().stream(job, enough):
+            if (lasts := self.lasts) == 0:
+                raise WorkerLost("the node has gone")
+            self.lasts = lasts - 1
+            yield dataclasses.replace(trial, call_ms=(trial.time_ms,))
+
+
+@pytest.fixture
+def target(project):
+    return project.target(SCALE)
+
+
+def crew_of(cards, size, notes):
+    waiting = iter(cards)
+
+    def hire(_):
+        if (card := next(waiting, None)) is None:
+            raise WorkerLost("the cluster has no GPU")
+        return card
+
+    crew = Crew(hire, size, Control(notes.append))
+    crew.run(Describe())
+    crew.run(TakeProfile(cards[0].target.subject))
+    return crew
+
+
+def times(crew, kind, target):
+    trials = crew.stream(kind(target.subject, tuple(Edit(target.stitch(text)) for text in TEXTS)))
+    return [trial.time_ms for trial in sorted(trials, key=lambda trial: trial.index)]
+
+
+def test_each_candidate_counts_against_its_own_cards_baseline_and_a_lost_share_is_done_elsewhere(target):
+    cards, notes = [Card(target), Card(target, 0.5), Card(target, 1.3, lasts=1)], []
+    with crew_of(cards, 3, notes) as crew:
+        eventually(lambda: crew.width == 3)
+        assert times(crew, Screen, target) == pytest.approx([hill(text) for text in TEXTS])
+    assert sorted(len(card.screened) for card in cards) == [2, 2, 3] and all(card.closed for card in cards)
+    assert "warning: the node has gone; its job goes to another worker" in notes
+
+
+def test_a_playoff_starts_again_on_one_other_card(target):
+    with crew_of([Card(target, lasts=3), Card(target, 2.0)], 1, []) as crew:
+        assert times(crew, Playoff, target) == [2 * hill(text) for text in TEXTS]
+
+
+def test_another_model_of_card_neither_joins_nor_takes_over(target):
+    cards, notes = [Card(target, lasts=0), Card(target, name="Other"), Card(target, name="Other")], []
+    with crew_of(cards, 2, notes) as crew:
+        eventually(lambda: notes)
+        assert notes[0].startswith("warning: a worker is left out: it has Other") and cards[1].closed
+        with pytest.raises(WorkerLost, match="no other worker could go on: it has Other"):
+            times(crew, Screen, target)
+
+
+def test_a_job_that_loses_every_worker_is_given_up(target):
+    cards = [Card(target, lasts=0) for _ in range(5)]
+    with crew_of(cards, 1, []) as crew, pytest.raises(WorkerLost, match="the node has gone"):
+        times(crew, Screen, target)
+    assert [bool(card.jobs) for card in cards] == [True] * 3 + [False] * 2
+
+
+def test_jobs_from_several_threads_get_a_worker_each_and_a_failure_is_not_retried(target):
+    both = threading.Barrier(2, timeout=30)
+
+    def wrong(_):
+        both.wait()
+        raise JobFailed("it does not compile")
+
+    def check():
+        with pytest.raises(JobFailed):
+            crew.run(CheckWhole(target.subject, Edit()))
+
+    cards = [Card(target, wrong=wrong), Card(target, wrong=wrong)]
+    with crew_of(cards, 2, []) as crew:
+        eventually(lambda: crew.width == 2)
+        (other := threading.Thread(target=check)).start()
+        check()
+        other.join()
+    assert [sum(isinstance(job, CheckWhole) for job in card.jobs) for card in cards] == [1, 1]
