@@ -219,6 +219,16 @@ def test_each_format_gives_the_place_and_keeps_the_users_text_as_text(project, r
     }
 
 
+def test_code_in_a_sarif_message_is_neither_a_link_nor_a_placeholder(project, run):
+    project.write("a.py", changed(FLOORED, "[(count // chunk,)]", ""))
+    project.write("b.py", "x = {")
+    (sarif,) = json.loads(run("check", "--format", "sarif")[1])["runs"]
+    assert [each["message"]["text"] for each in sarif["results"]] == [
+        "a kernel is launched with a grid: magnitude_kernel[grid] (...)",
+        "syntax error: '{{' was never closed",
+    ]
+
+
 def test_rule_explains_one_rule_or_lists_them(run):
     status, text = run("rule", "ko302")
     assert status == 0 and text.startswith("## KO302 grid-rounds-down\n\nWarning. A grid divides")

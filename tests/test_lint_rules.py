@@ -19,10 +19,9 @@ from support import IMPORTS, ROOT, changed
 CASES = ROOT / "tests" / "cases" / "lint"
 EXPECTED = json.loads((CASES / "expect.json").read_text())
 VARIANTS = sorted((CASES / "variants").glob("*.py"))
+PROGRAM_FILES = sorted((CASES / "programs").glob("*.py"))
 PROGRAMS = dict(  # each is a file of its own, after the imports
-    part.split("\n", 1)
-    for path in sorted((CASES / "programs").glob("*.py"))
-    for part in path.read_text().split("# --- ")[1:]
+    part.split("\n", 1) for path in PROGRAM_FILES for part in path.read_text().split("# --- ")[1:]
 )
 PRELUDE = f"import helion\nimport helion.language as hl\n{IMPORTS}"
 OPTIONS = Options(triton=Triton("3.9", stated=False))
@@ -224,12 +223,12 @@ def test_kernels_are_found_wherever_they_and_their_imports_stand(imports, around
     assert found(text) == marked(text)
 
 
-@pytest.mark.parametrize("path", VARIANTS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [*VARIANTS, *PROGRAM_FILES], ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_half_typed_code_never_breaks_the_analysis(path):
     """Calls lose arguments and expressions trade places, which gives valid Python that makes no sense."""
     chance = random.Random(path.stem)
     for _ in range(12):
-        tree = ast.parse(path.read_text())
+        tree = ast.parse(PRELUDE + path.read_text())
         nodes = [each for each in ast.walk(tree) if isinstance(each, ast.Call | ast.BinOp)]
         leaves = [*(each for each in ast.walk(tree) if isinstance(each, ast.Constant)), ast.Name("x"), ast.Tuple([])]
         for node in chance.sample(nodes, len(nodes) // 6):

@@ -2,27 +2,34 @@
 
 import gc
 import itertools
+import math
 import re
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.lint.findings import OPTIONS, texts
 from kernelopt.lint.engine import check_text, parse
 
 CASES = Path(__file__).parents[2] / "tests" / "cases" / "lint"
-REPEATS = 15
+ROUNDS = 20
+TARGET_MS = 30
 
 
-def _milliseconds(work: Callable[[str], object], text: str) -> float:
-    """The least of several runs, since other programs can only add to it."""
-    times = []
-    for _ in range(REPEATS):
-        started = time.process_time()
-        work(text)
-        times.append(time.process_time() - started)
-    return 1000 * min(times)
+def _milliseconds(works: Sequence[tuple[Callable[[str], object], str]]) -> list[float]:
+    """The least of several rounds, since other programs can only add to it. A busy spell then slows all alike."""
+    least = [math.inf] * len(works)
+    for _ in range(ROUNDS):
+        for position, (work, text) in enumerate(works):
+            started = time.process_time()
+            work(text)
+            least[position] = min(least[position], 1000 * (time.process_time() - started))
+    return least
+
+
+def _check(text: str) -> None:
+    check_text(text, OPTIONS)
 
 
 def _parse(text: str) -> None:
@@ -60,15 +67,15 @@ def _inputs(typical: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def report(folder: Path) -> int:
-    rates = []
-    for _, text in texts(folder):
-        if "@triton.jit" in text and 700 <= (lines := text.count("\n")) <= 1400:
-            rates.append((1000 * _milliseconds(lambda each: check_text(each, OPTIONS), text) / lines, text))
-    rates.sort()
-    median = statistics.median(rate for rate, _ in rates)
+    files = [text for _, text in texts(folder) if "@triton.jit" in text and 700 <= text.count("\n") <= 1400]
+    times = _milliseconds([(_check, text) for text in files])
+    rates = sorted((1000 * each / text.count("\n"), text) for each, text in zip(times, files, strict=True))
+    median, within = statistics.median(rate for rate, _ in rates), sum(rate <= TARGET_MS for rate, _ in rates)
     print(f"{len(rates)} library files of 700 to 1,400 lines: {median:.1f} ms per 1,000 lines at the median", end="")
-    print(f" ({rates[0][0]:.1f} to {rates[-1][0]:.1f})\n\n| Input | Lines | ms | Of that, parsing |\n|---|---|---|---|")
-    for name, text in _inputs([rates[len(rates) // 2][1]]):
-        whole, parsing = _milliseconds(lambda each: check_text(each, OPTIONS), text), _milliseconds(_parse, text)
+    print(f" ({rates[0][0]:.1f} to {rates[-1][0]:.1f}); {within} are within {TARGET_MS}")
+    inputs = list(_inputs([rates[len(rates) // 2][1]]))
+    times = _milliseconds([(work, text) for _, text in inputs for work in (_check, _parse)])
+    print("\n| Input | Lines | ms | Of that, parsing |\n|---|---|---|---|")
+    for (name, text), whole, parsing in zip(inputs, times[::2], times[1::2], strict=True):
         print(f"| {name} | {len(text.splitlines()):,} | {whole:.0f} | {parsing:.0f} |")
     return 0

@@ -92,10 +92,10 @@ def as_sarif(files: Sequence[Checked]) -> dict[str, Any]:
         {
             "ruleId": finding.code,
             "level": level(finding.severity),
-            "message": {"text": finding.message},
+            "message": _message(finding.message),
             "locations": [_location(path, finding.span)],
             "relatedLocations": [
-                {"id": number, "message": {"text": each.message}, **_location(path, each.span)}
+                {"id": number, "message": _message(each.message), **_location(path, each.span)}
                 for number, each in enumerate(finding.related)
             ],
         }
@@ -107,6 +107,11 @@ def as_sarif(files: Sequence[Checked]) -> dict[str, Any]:
         "version": "2.1.0",
         "runs": [{"tool": tool, "columnKind": "unicodeCodePoints", "results": results}],
     }
+
+
+def _message(text: str) -> dict[str, str]:
+    """SARIF reads braces as placeholders, and `[a](b)` as a link."""
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
 
 
 def _location(path: str, span: Span) -> dict[str, Any]:

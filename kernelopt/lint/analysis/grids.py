@@ -1,12 +1,14 @@
 """How a grid divides the data, and what a launch says of its sizes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelopt.lint.analysis.indexing import Bound
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.tiles import Tile
 from kernelopt.lint.analysis.values import CEILINGS, Value, number, parameters_in, sources, uncast
+
+GIVEN = ("param", ".view", ".reshape", ".flatten", ".ravel", ".squeeze", ".unsqueeze", ".t", ".transpose", ".permute")
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,11 @@ def is_data_size(value: Value, fuel: int = 4) -> bool:
     """A size of a tensor that the launcher was given, or a product of such: the caller decides it."""
     if value.op == "*":
         return fuel > 0 and all(is_data_size(each, fuel - 1) for each in value.args)
-    return value.op in ("size", "numel") and value.args[0].op in ("param", ".view", ".reshape", ".flatten")
+    return value.op in ("size", "numel") and (value.args[0].op in GIVEN or _is_saved(value.args[0]))
+
+
+def _is_saved(tensor: Value) -> bool:
+    return tensor.op == "index" and tensor.args[0].op == "attr" and tensor.args[0].detail == "saved_tensors"
 
 
 def may_be_divisible(launch: Launch, extent: Value) -> bool:
@@ -127,13 +133,22 @@ def blocks_for(kernel: Kernel, launch: Launch, tile: Tile) -> Quotient | None:
     """The part of the grid that counts this tile's blocks: an axis, or one factor of an axis that holds several."""
     count = launch.axis(tile.axis)
     if tile.is_direct or count is None:
-        return quotient(count)
+        return _blocks(launch, count)
     limits = [given_limit(launch, each.bound) for each in kernel.tiles]
     limit, factors = given_limit(launch, tile.bound), list(count.args) if count.op == "*" else []
     if limit is None or sum(bool(each and each.key == limit.key) for each in limits) > 1:
         return None
     factors += [inner for each in factors if each.op == "*" for inner in each.args]
-    return next((each for each in map(quotient, factors) if each and each.extent.key == limit.key), None)
+    counts = (_blocks(launch, each) for each in factors)
+    return next((each for each in counts if each and each.extent.key == limit.key), None)
+
+
+def _blocks(launch: Launch, count: Value | None) -> Quotient | None:
+    """With the argument in the place of `meta["n"]`."""
+    found = quotient(count)
+    if found and found.extent.op == "meta" and found.extent.detail in launch.arguments:
+        return replace(found, extent=launch.arguments[found.extent.detail])
+    return found
 
 
 def looped_over(loop: Value) -> tuple[Value, Value] | None:

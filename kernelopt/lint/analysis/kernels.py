@@ -184,12 +184,18 @@ class Kernel:
         rule = self.tuning.heuristics.get(value.detail)
         return launch.arguments.get(value.detail) if rule is None else rule.args[0] if rule.op == "lambda" else None
 
-    def all(self, *ops: str) -> Iterator[Value]:
-        return (value for op in ops for value in self.made.get(op, ()))
+    def all(self, *ops: str) -> Sequence[Value]:
+        made = self.made
+        return made.get(ops[0], ()) if len(ops) == 1 else [value for op in ops if op in made for value in made[op]]
 
     def settings(self, *values: Value, launch: Launch | None = None) -> list[Setting]:
         """Those that differ in the parameters which these values use: of one launch, or of all."""
-        names = frozenset(each.detail for each in sources(*values) if each.op == "meta" or is_kernel_parameter(each))
+        plain = all(not each.args for each in values)  # as most sizes are
+        names = frozenset(
+            each.detail
+            for each in (values if plain else sources(*values))
+            if each.op == "meta" or is_kernel_parameter(each)
+        )
         if (launch, names) not in self._settings:
             launches: Sequence[Launch | None] = [launch] if launch else self.launches or [None]
             found = (each for one in launches for each in _settings(self.tuning, one, sorted(names, key=str)))

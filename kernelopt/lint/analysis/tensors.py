@@ -25,10 +25,13 @@ _DTYPES = {f"torch{name}": dtype for name, dtype in CONVERSIONS.items()} | {
 }
 
 
-def shape_source(tensor: Value) -> Value:
+def shape_source(tensor: Value, fuel: int = 3) -> Value:
     """The earliest tensor that has the same shape."""
     while tensor.op in _SAME_SHAPE and tensor.args:
         tensor = tensor.args[0]
+    if tensor.op == "either" and fuel:  # as after `if not x.is_contiguous(): x = x.contiguous()`
+        yes, no = (shape_source(each, fuel - 1) for each in tensor.args[1:])
+        return yes if yes is no else tensor
     return tensor
 
 

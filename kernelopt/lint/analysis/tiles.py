@@ -7,6 +7,7 @@ from kernelopt.lint.analysis.indexing import Access, Algebra, Atom, Bound, Polyn
 from kernelopt.lint.analysis.values import Value, number, sources
 
 MAX_TILES = 6
+ORIGINS = ("tl.program_id", "tl.load", "counter", "carried")
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,25 @@ def _masked_tiles(bounds: Sequence[Bound]) -> Iterator[Tile]:
         atoms = (atom for term in bound.index for atom in term if len(term) == 1 or atom.value.op != "param")
         moving = [atom for atom in atoms if not (atom.is_lane or atom.value.static)]
         if len(moving) != 1:
+            yield from _grouped(bound)
             continue
         block = moving[0].value
-        origins = (each for each in sources(block) if each.op in ("tl.program_id", "tl.load", "counter", "carried"))
+        origins = (each for each in sources(block) if each.op in ORIGINS)
         axes = {program_axis(each) for each in origins} if block.op in ("tl.program_id", "//", "%") else set()
         if len(axes) == 1 and (axis := axes.pop()) is not None:
             step = factor_of(bound.index, moving[0])
             yield Tile(axis, bound.lane, bound.index, step, bound, is_direct=block.op == "tl.program_id")
+
+
+def _grouped(bound: Bound) -> Iterator[Tile]:
+    """`(first + pid % group) * BLOCK + lane`, as a matrix product orders its tiles."""
+    size = bound.lane.value.args[-1]
+    starts = [term for term in bound.index if term != (bound.lane,)]
+    steps = [next((atom for atom in term if atom.key == size.key), None) for term in starts]
+    origins = sources(*(atom.value for term in starts for atom in term))
+    axes = {program_axis(each) for each in origins if each.op in ORIGINS}
+    if all(steps) and steps[0] and len(axes) == 1 and (axis := axes.pop()) is not None:
+        yield Tile(axis, bound.lane, bound.index, {(steps[0],): 1}, bound, is_direct=False)
 
 
 def _unmasked_tiles(accesses: Sequence[Access], algebra: Algebra) -> Iterator[Tile]:

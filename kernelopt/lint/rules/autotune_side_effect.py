@@ -1,5 +1,5 @@
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from kernelopt.lint.analysis.device import is_run_time
 from kernelopt.lint.analysis.indexing import Access
@@ -84,6 +84,7 @@ def _effects(kernel: Kernel) -> Iterator[tuple[Value, str, bool]]:
     written: set[str] = set()  # what this run has itself set, and so does not inherit from the last
     read: set[str] = set()
     loads: dict[Value, Access] = {}
+    replaced = {_place(each) for each in kernel.accesses if each.call.op == "tl.store"}
     for access in kernel.accesses:
         name = access.pointer.base
         if name is None or name in written or name not in kernel.parameters:
@@ -94,22 +95,18 @@ def _effects(kernel: Kernel) -> Iterator[tuple[Value, str, bool]]:
         elif access.call.op in ACCUMULATING:
             yield access.call, name, True
         elif access.call.op == "tl.store" and (stored := access.call.argument(1, "value")):
-            inputs = (each for each in sources(stored) if each in loads and _is_same_place(kernel, loads[each], access))
-            if (old := next(inputs, None)) and not _can_be_repeated(stored, old):
+            inputs = [loads[each] for each in sources(stored) if each in loads]
+            old = next((each.call for each in inputs if _is_same_place(kernel, each, access)), None)
+            if old and not _can_be_repeated(stored, old):
                 yield access.call, name, uncast(stored).op in ("+", "-", "either", "after", "tl.dot", "tl.where")
-            elif not old and _overwritten(kernel, stored, name, loads):
-                yield access.call, name, False
+            elif not old and any(each.pointer.base == name and _place(each) in replaced for each in inputs):
+                yield access.call, name, False  # from a place that another store replaces, as in a rotation
             elif name not in read:
                 written.add(name)
 
 
-def _overwritten(kernel: Kernel, stored: Value, name: str, loads: Mapping[Value, Access]) -> Value | None:
-    """A load that the value is made from, of a place that another store replaces: the halves of a rotation."""
-    read = [loads[each] for each in sources(stored) if each in loads and loads[each].pointer.base == name]
-    stores = (
-        [each for each in kernel.accesses if each.call.op == "tl.store" and each.pointer.base == name] if read else []
-    )
-    return next((load.call for load in read if any(load.address == each.address for each in stores)), None)
+def _place(access: Access) -> object:
+    return frozenset(access.address.items())
 
 
 def _through_descriptors(kernel: Kernel) -> Iterator[tuple[Value, str, bool]]:

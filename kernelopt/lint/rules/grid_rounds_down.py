@@ -20,6 +20,7 @@ from kernelopt.lint.analysis.values import Value, number, uncast
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
 
+MAX_LOOPS = 16  # each is held against every mask
 WRONG = """
     @triton.jit
     def fill(out, n, BLOCK: tl.constexpr):
@@ -51,8 +52,9 @@ def check(program: Program) -> Iterator[Problem]:
                 is_sure = tile.bound or blocks.extent.op == "numel" or launch.facts.number(blocks.extent)
                 fix = _fix(program, kernel, launch, tile, blocks)
                 yield Problem(blocks.value.node, message, related, fix, None if is_sure else "hint")
-        for loop in kernel.all("loop"):
-            if (blocks := _floored(loop)) and (bound := _expects_a_rest(kernel, loop, blocks)):
+        floored = [(loop, blocks) for loop in kernel.all("loop") if (blocks := _floored(loop))]
+        for loop, blocks in floored[:MAX_LOOPS]:
+            if bound := _expects_a_rest(kernel, loop, blocks):
                 message = f"{program.quote(blocks.value)} rounds down, so a partial block is left out; use tl.cdiv"
                 yield Problem(blocks.value.node, message, ((bound.comparison.node, "this mask expects one"),))
 
@@ -85,6 +87,7 @@ def _leaves_a_rest(kernel: Kernel, launch: Launch, tile: Tile, blocks: Quotient)
         return False  # the launcher works out where the whole blocks end, and so sees to the rest
     extent, limit = launch.facts.number(blocks.extent), given_limit(launch, tile.bound)
     is_free = blocks.extent.op in ("param", "size", "numel") or is_data_size(blocks.extent)  # not rounded beforehand
+    is_free = is_free or bool(limit and blocks.extent.op == "//" and is_data_size(blocks.extent.args[0]))
     is_the_data = limit.key == blocks.extent.key if limit else is_data_size(blocks.extent)
     for setting in kernel.settings(*tile.sizes, blocks.divisor, launch=launch):
         divisor = setting.number(blocks.divisor)

@@ -1,5 +1,6 @@
 import ast
 import itertools
+import re
 from collections.abc import Iterator
 
 from kernelopt.lint.analysis.helion import LOOPS, HelionKernel, is_one_size
@@ -25,6 +26,8 @@ def check(program: Program) -> Iterator[Problem]:
     function, with no statement between them, and have one variable for each size. `hl.tile(m, n)` is one range from m
     to n; two axes are `hl.tile([m, n])`.
     """
+    # A function that another kernel names, such as the combiner of a scan, is compiled as a part of that one.
+    used = {word for each in program.helion_kernels if each.loops for word in re.findall(r"\w+", each.text)}
     for kernel in program.helion_kernels:
         statements = (*kernel.host, *kernel.loops, *kernel.device)
         headers = {each.iter for each in statements if isinstance(each, ast.For)}
@@ -40,7 +43,7 @@ def check(program: Program) -> Iterator[Problem]:
         if (
             not kernel.loops
             and not stray
-            and not any(kernel.definition.node.name in each.text for each in program.helion_kernels if each.loops)
+            and kernel.definition.node.name not in used
             and not any(
                 isinstance(each, ast.For)
                 and isinstance(each.iter, ast.Call)

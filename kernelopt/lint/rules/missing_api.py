@@ -21,6 +21,7 @@ INSTEAD = {
     **dict.fromkeys(("float", "half", "long", "int"), "use `.to(dtype)`"),
     "mean": "divide tl.sum by the count",
 }
+OF_BLOCK_POINTERS = ("tl.advance", "keyword boundary_check", "keyword padding_option")
 FORKS = re.compile(r"(?<![a-z])(?:npu|ascend|mlu|musa|gcu)(?![a-z])", re.IGNORECASE)
 TORCH_SPELLINGS = {"dim": "axis", "keepdim": "keep_dims", "keepdims": "keep_dims"}
 WRONG = """
@@ -56,6 +57,8 @@ def check(program: Program) -> Iterator[Problem]:
     for kernel, (use, what, versions, fix) in lacks:
         is_guarded = versions and any(each.static is not False for each, _ in use.place.conditions)
         if is_guarded or what.rpartition(".")[2] in probed or ((kernel, what) in told and not fix):
+            continue
+        if what.startswith(OF_BLOCK_POINTERS) and (kernel, "tl.make_block_ptr") in told:
             continue
         told.add((kernel, what))
         severity: Severity = "error" if triton.stated or not versions else "hint"

@@ -254,6 +254,8 @@ def _roundings(
         if blocks and blocks.rounds_up and divides_by(launch, blocks, size) and access.holds(lane, index):
             yield blocks.value, blocks.extent, blocks.divisor
     block = kernel.given(launch, size)
+    if block and block.op == "builtins.max" and any(each.op == "const" for each in block.args):
+        block = next((each for each in block.args if each.op != "const"), block)
     atoms = [atom.value for term in access.address for atom in term]
     if block and block.op == "triton.next_power_of_2" and block.args and all(each.key != size.key for each in atoms):
         rounded = kernel.given(launch, block.args[0]) if block.args[0].op == "meta" else block.args[0]

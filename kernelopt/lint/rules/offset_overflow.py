@@ -138,7 +138,7 @@ def _fix(program: Program, kernel: Kernel, value: Value) -> Fix | None:
     if not (spelling and ids and isinstance(ids[0], ast.Call)):
         return None
     place = program.module.stop(ids[0])
-    is_safe = not any(
+    is_safe = not (
         kernel.all(
             "loop",
             "either",

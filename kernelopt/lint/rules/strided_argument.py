@@ -99,7 +99,7 @@ def _is_order_free(kernel: Kernel, launch: Launch, tensor: Value) -> bool:
     """Over the flat memory, a reduction is right in any order, and so is a map into tensors with the same strides."""
     others = [launch.arguments.get(each.pointer.base or "") for each in kernel.accesses]
     is_alike = all(each and (view_of(each) or (each.op in LIKE and each.args[:1] == (tensor,))) for each in others)
-    return is_alike or any(kernel.all("tl.sum", "tl.max", "tl.min"))
+    return is_alike or bool(kernel.all("tl.sum", "tl.max", "tl.min"))
 
 
 def _has_pitch(launch: Launch, access: Access, view: View) -> bool:

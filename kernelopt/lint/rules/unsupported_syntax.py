@@ -85,8 +85,9 @@ def _operators(kernel: Kernel) -> Iterator[Problem]:
     for each in kernel.all("**"):
         if each.static is False:
             yield Problem(each.node, "Triton has no `**` for run-time values; multiply, or use libdevice.pow")
-    dereferenced = {each.pointer.base for each in kernel.accesses if each.pointer.is_block}
-    for each in kernel.all("index", "item assignment"):
+    indexed = kernel.all("index", "item assignment")
+    dereferenced = {each.pointer.base for each in kernel.accesses if each.pointer.is_block} if indexed else set()
+    for each in indexed:
         owner, index = each.args[0], each.args[-1]
         if (
             owner.op == "param"

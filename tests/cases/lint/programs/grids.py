@@ -161,3 +161,19 @@ def run(x):
     b, c, h, w = x.shape
     total = b * c * h * w
     k[(int(total / 256),)](x, total, 256)  # KO302
+
+
+# --- grouped-tiles-floor
+@triton.jit
+def k(c, M, N, BM: tl.constexpr, BN: tl.constexpr, G: tl.constexpr):
+    pid = tl.program_id(0)
+    width = G * tl.cdiv(N, BN)
+    first = pid // width * G
+    rows = min(tl.cdiv(M, BM) - first, G)
+    r = (first + pid % rows) * BM + tl.arange(0, BM)
+    s = pid % width // rows * BN + tl.arange(0, BN)
+    tl.store(c + r[:, None] * N + s[None, :], 0.0, mask=(r[:, None] < M) & (s[None, :] < N))
+
+def run(c):
+    M, N = c.shape
+    k[lambda m: ((m["M"] // m["BM"]) * triton.cdiv(N, m["BN"]),)](c, M, N, BM=64, BN=64, G=8)  # KO302

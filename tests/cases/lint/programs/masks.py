@@ -237,3 +237,15 @@ def k(x, w, y, N: tl.constexpr, B: tl.constexpr):
     c = tl.arange(0, B)
     v = tl.load(x + r * N + c, mask=c < N, other=0.0)
     tl.store(y + r * N + c, v * tl.load(w + c), mask=c < N)  # KO201
+
+
+# --- unmasked-after-a-conditional-copy
+@triton.jit
+def k(x, o, n, B: tl.constexpr):
+    r = tl.program_id(0)
+    tl.store(o + r, tl.sum(tl.load(x + r * n + tl.arange(0, B))))  # KO201
+
+def run(x, o):
+    if not x.is_contiguous():
+        x = x.contiguous()
+    k[(x.shape[0],)](x, o, x.shape[1], max(16, triton.next_power_of_2(x.shape[1])))

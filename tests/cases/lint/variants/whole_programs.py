@@ -92,7 +92,7 @@ def area_kernel(src, dst, height, width, BLOCK: tl.constexpr):
 def block_pointer_kernel(src, dst, n, BLOCK: tl.constexpr):
     here = tl.make_block_ptr(src, (n,), (1,), (tl.program_id(0) * BLOCK,), (BLOCK,), (0,))  # KO109
     there = tl.make_block_ptr(dst, (n,), (1,), (tl.program_id(0) * BLOCK,), (BLOCK,), (0,))
-    tl.store(there, tl.load(here), boundary_check=(0,))  # KO109 # KO208
+    tl.store(there, tl.load(here), boundary_check=(0,))  # KO208
 
 
 @triton.jit
