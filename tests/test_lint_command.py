@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -86,6 +87,27 @@ def test_a_file_that_cannot_be_checked_is_one_finding_and_the_run_goes_on(projec
     expected = [*((name, code) for name, (_, code) in files.items()), ("link.py", "KO002"), ("pipe.py", "KO002")]
     assert found() == expected
     assert found("--select", "KO1") == [each for each in expected if each[1] != "KO302"]
+
+
+def test_a_file_or_folder_without_permission_is_one_finding(project):
+    project.write("a.py", FLOORED).chmod(0)
+    folder = project.write("b/k.py", FLOORED).parent
+    project.write("c.py", FLOORED)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if as_a_user and (not shutil.which("setpriv") or subprocess.run([*as_a_user, "true"]).returncode):
+        pytest.skip("root may read everything")
+    folder.chmod(0)
+    try:
+        for paths in (["."], ["a.py", "b", "c.py"]):
+            command = [*as_a_user, sys.executable, "-m", "kernelopt", "check", *paths, "--format", "json"]
+            findings = json.loads(subprocess.run(command, cwd=project.root, capture_output=True).stdout)
+            assert [(each["path"], each["code"]) for each in findings] == [
+                ("a.py", "KO002"),
+                ("b", "KO002"),
+                ("c.py", "KO302"),
+            ]
+    finally:
+        folder.chmod(0o755)
 
 
 def test_ignored_files_are_left_out_unless_they_are_named(project, found):
@@ -231,7 +253,7 @@ def test_code_in_a_sarif_message_is_neither_a_link_nor_a_placeholder(project, ru
 
 def test_rule_explains_one_rule_or_lists_them(run):
     status, text = run("rule", "ko302")
-    assert status == 0 and text.startswith("## KO302 grid-rounds-down\n\nWarning. A grid divides")
+    assert status == 0 and text.startswith("## KO302 grid-rounds-down\n\nWarning. A grid or a loop")
     assert run("rule", "grid-rounds-down")[1] == text
     assert "\nKO302  grid-rounds-down" in run("rule")[1]
     assert run("rule", "KO999") == (2, "kernelopt: there is no rule 'KO999'; `kernelopt rule` lists them\n")

@@ -1,6 +1,7 @@
 """Which files under a folder are the project's own Python."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def python_files(folder: Path, excluded: Callable[[Path, bool], bool]) -> Iterat
 def _inherited(folder: Path) -> Ignores:
     """What the repository above says. A folder that it ignores was asked for by name, so then it says nothing."""
     above = (folder, *folder.parents)
-    top = next((each for each in above if (each / ".git").exists()), None)
+    top = next((each for each in above if os.path.lexists(each / ".git")), None)  # false where it may not look
     if top is None:
         return ()
     ignores = _read(top, top / ".git" / "info" / "exclude")
