@@ -41,7 +41,7 @@ def test_targets_spread_over_two_nodes_and_a_lost_one_costs_only_its_job(project
         cluster.kill("two")
         progress, results = command.stderr.read(), json.loads(command.stdout.read())
     assert progress.count("its job goes to another worker") == 1, progress
-    assert command.returncode == 0, (progress, [each.get("error") for each in results])
+    assert command.returncode == 0, f"{progress}{[each.get('error') for each in results]}"
     outcomes = [(each["target"], each["outcome"], each["rejected"]) for each in results]
     assert outcomes == [("kernels/one.py", "unmeasured", []), ("kernels/two.py", "unmeasured", [])]
     eventually(lambda: not any(b"kernelopt.worker" in command_line(pid) for pid in processes_with(cluster.mark("one"))))

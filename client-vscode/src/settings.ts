@@ -16,6 +16,8 @@ const SHARED = {
 
 /** These pick a command, make a gate easier, or send code and spend tokens, so only the user may set them. */
 const PERSONAL = {
+  worker: "worker",
+  ray: "ray",
   testCommand: "test_command",
   assume: "assume",
   lowerPrecision: "lower_precision",

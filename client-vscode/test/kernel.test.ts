@@ -110,6 +110,7 @@ it("optimizes, applies, undoes and hints", async () => {
   const endpoint = await refusingEndpoint();
   const theirs = {
     "kernelopt.testCommand": "false", // if the workspace could set this, there would be no winner
+    "kernelopt.worker": "false",
     "kernelopt.timeout": 3600,
     "kernelopt.llm.model": "theirs",
     "kernelopt.llm.endpoint": endpoint.url,

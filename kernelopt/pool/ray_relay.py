@@ -14,10 +14,12 @@ import select
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from typing import IO, Any, NoReturn, cast
 
 CHUNK = 1 << 20
+START_TRIES = 20
 CONNECT_S = 45.0  # Ray itself would go on trying for many minutes
 
 
@@ -48,14 +50,28 @@ class Process:
         return self._process.wait()
 
 
+def _started(ray: Any, words: Sequence[str]) -> Any:
+    """Until Ray has noticed that a node is gone, it goes on placing actors there."""
+    for tries_left in reversed(range(START_TRIES)):
+        actor = ray.remote(num_gpus=1, num_cpus=0, max_concurrency=2)(Process).remote()
+        started = actor.start.remote(words)
+        while not ray.wait([started], timeout=1)[0]:
+            if _is_abandoned():
+                raise OSError("no GPU came free")
+            _gpus(ray)
+        try:
+            ray.get(started)
+            break
+        except (ray.exceptions.RayActorError, ray.exceptions.ActorUnschedulableError):
+            if not tries_left:
+                raise
+            ray.kill(actor)
+            time.sleep(3)
+    return actor
+
+
 def _relay(ray: Any, words: Sequence[str], streams: dict[int, IO[bytes]]) -> int:
-    actor = ray.remote(num_gpus=1, num_cpus=0, max_concurrency=2)(Process).remote()
-    started = actor.start.remote(words)
-    while not ray.wait([started], timeout=1)[0]:
-        if _is_abandoned():
-            return 1
-        _gpus(ray)
-    ray.get(started)
+    actor = _started(ray, words)
 
     def forward() -> None:
         with contextlib.suppress(ray.exceptions.RayError):  # the reading side reports it
