@@ -18,7 +18,7 @@ BARE = SCALE[: SCALE.index("\n\ndef get_inputs")]
 @pytest.fixture(autouse=True)
 def interpreted(monkeypatch, project):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "src"), prepend=os.pathsep)
 
 
 def record(project, script, *flags):
@@ -200,3 +200,57 @@ def test_a_signal_is_the_commands_to_answer(project, send, number, status):
         eventually((project.root / "up").exists)
         send(process.pid, number)
         assert process.wait(30) == status
+
+
+IN_ANOTHER_THREAD = """
+import _thread, queue
+
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return scale(x, 2.0)
+
+    @staticmethod
+    def backward(ctx, dy):
+        return scale(dy.contiguous(), 2.0)
+
+def backward(y):  # as on a GPU: in a thread that Python has not started, while the caller waits
+    done = queue.SimpleQueue()
+    _thread.start_new_thread(lambda: done.put(y.sum().backward()), ())
+    done.get(timeout=60)
+
+def step(x):
+    backward(y := Scale.apply(x))
+    return y
+"""
+
+
+def test_a_backward_pass_in_autograds_own_thread(project):
+    project.write("k.py", BARE + IN_ANOTHER_THREAD)
+    script = """
+import k
+from torch.utils.checkpoint import checkpoint
+k.step(torch.ones(31, requires_grad=True))
+k.backward(checkpoint(k.Scale.apply, torch.ones(32, requires_grad=True), use_reentrant=True))
+"""
+    record(project, script)
+    assert {call.function for call in calls(project)} == {"Scale.apply"}
+    found = {(call.shapes[0][0], call.grad, call.backward) for call in calls(project)}
+    assert found == {(31, True, True), (32, False, False), (32, True, True)}
+
+
+def test_an_autotuners_trials_are_not_watched(project):
+    tuned = """
+import sys
+
+def bench(call, **_):
+    call()
+    print("watched" if sys.getprofile() else "alone")
+    return [1.0] * 3
+
+configs = [triton.Config({}, num_warps=warps) for warps in (2, 4)]
+scale_kernel = triton.autotune(configs, key=[], do_bench=bench)(scale_kernel)
+"""
+    project.write("k.py", BARE + tuned)
+    assert record(project, "import k\nk.scale(torch.ones(9), 1.0)").stdout.split() == ["alone"] * 2
+    assert [(call.function, call.count) for call in calls(project)] == [("scale", 1)]

@@ -26,7 +26,8 @@ BARE = SCALE[: SCALE.index("\n\ndef get_inputs")]
 
 
 def record(project, *words, gpu=False):
-    environment = os.environ | {"PYTHONPATH": str(project.root / "src")} | ({} if gpu else {"TRITON_INTERPRET": "1"})
+    path = os.pathsep.join(filter(None, [str(project.root / "src"), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path} | ({} if gpu else {"TRITON_INTERPRET": "1"})
     done = project.run("record", *words, env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
 

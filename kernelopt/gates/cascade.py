@@ -89,7 +89,9 @@ class Cascade:
         return judge_static(baseline, self._inspected, arch, subject.terms)
 
     def _correctness(self, edit: Edit, local: bool, verified: tuple[Edit, ...]) -> Finding:
-        finding = self._worker.run(CheckVariations(self._target.subject, edit, local, verified))
+        finding = self._worker.run(
+            CheckVariations(self._target.subject, edit, local, verified, self._inspected.untouched)
+        )
         if not (finding.coverage and finding.coverage.unverified):
             return finding
         deleted = {path for path, content in edit.files.items() if is_stand_in(self._target.blobs[content])}

@@ -52,7 +52,7 @@ def _fits(_: Inspection, candidate: Inspection) -> str | None:
         return launch.config is not None and any(other.binary and _fit(other.binary) for other in siblings)
 
     for launch in candidate.launches:
-        if (binary := launch.binary) and not _fit(binary) and not rescued(launch):
+        if (binary := launch.binary) and not (_fit(binary) or rescued(launch) or launch.kernel in candidate.untouched):
             return (
                 f"{launch.kernel} needs {binary.shared_bytes} bytes of shared memory; the GPU has {binary.shared_limit}"
             )

@@ -116,6 +116,7 @@ class CheckVariations(OnEdit[Finding]):
     answer = Finding
     local: bool = False  # also compare what launchers hand back to the entry
     verified: tuple[Edit, ...] = ()  # that it builds on, and whose lines need not be reached again
+    untouched: tuple[str, ...] = ()  # as the edit's Inspection has them
 
     def overlays(self) -> tuple[Edit, ...]:
         return (self.edit, *self.verified)

@@ -132,6 +132,7 @@ class Inspection:
     disorder: str | None = None  # how its work on other streams escapes the caller's
     path: str | None = None  # of the error
     line: int | None = None
+    untouched: tuple[str, ...] = ()  # autotuned kernels with the baseline's code and launches; not all configs are here
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,11 @@ class Programs(importlib.abc.MetaPathFinder):
             raise StaleImport
         return path
 
+    def unedited(self, file: str) -> Path | None:
+        """The baseline's version of a file of any version."""
+        path = self.files.snapshot_path(file)
+        return self._tree / path if path and path in self._subject.files else None
+
     def _activate(self, overlay: Files) -> None:
         key = self.files.tree(overlay)
         if self._versions.get(key) is self._active:

@@ -23,7 +23,7 @@ from kernelopt.jobs.helion import Inquiry
 from kernelopt.jobs.pins import Pins, in_call
 from kernelopt.jobs.records import Edit, Launch, Subject
 from kernelopt.worker import timer
-from kernelopt.worker.adapters import compiler, launches, roles, sampling
+from kernelopt.worker.adapters import cache_keys, compiler, launches, roles, sampling
 from kernelopt.worker.adapters.helion import searches, steering
 from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
@@ -86,6 +86,7 @@ class Runner:
         self._shared_limit: int = greeting["shared_limit"]
         self._device = "cuda" if role == "gpu" else "cpu"
         self._files, self._programs = files, Programs(self._subject, files, launches.refused)
+        cache_keys.mend(self._programs.unedited)
         self._held = Holdings(self._device)
         self._effects: Effects | None = None
         self._lines = LineWatch((), files.snapshot_path)
@@ -149,6 +150,16 @@ class Runner:
         """Each config that an autotuner of this call may choose, as a pin."""
         seen = self._follow(every_config=True, skip=True).seen
         return [{each.launch.kernel: each.launch.config} for each in seen if each.launch.config]
+
+    def autotuned(self) -> dict[str, str]:
+        """By kernel, a hash of its code and of how this call launches it with each config."""
+        found: dict[str, list[Any]] = {}
+        for each in self._follow(every_config=True, skip=True).seen:
+            if each.config:
+                hook = getattr(each.config.pre_hook, "__qualname__", None)
+                launch = encode(dataclasses.replace(each.launch, line=0))
+                found.setdefault(each.launch.kernel, []).append([each.function.cache_key, hook, launch])
+        return {kernel: wire.digest(json.dumps(facts).encode()) for kernel, facts in found.items()}
 
     def foresee(self) -> Any:
         """The launches of a call, which are neither made nor compiled."""
@@ -222,17 +233,18 @@ class Runner:
         countdown = iter(range(repeats - 1, -1, -1))
 
         def restore() -> None:
+            for index in overwritten:
+                held.given.storages[index].copy_(held.pristine.storages[index])
+            call.prepare()
             if next(countdown) == 0:  # the last call's results are checked
                 torch.manual_seed(0)  # as observe() does
                 # The allocator is about to hand out the blocks in which earlier calls left the right answer.
                 blocks = [torch.empty(size, dtype=torch.uint8, device="cuda") for size in output_sizes]
                 for block in blocks:
                     block.fill_(POISON)
-            for index in overwritten:
-                held.given.storages[index].copy_(held.pristine.storages[index])
 
         with launches.pinned(self._pins) if pinned else contextlib.nullcontext():
-            output_sizes = [tensor.nbytes for tensor in tensors_in(call()["output"])]
+            output_sizes = [tensor.nbytes for tensor in tensors_in(call() | {"inputs": None})]
             timing = timer.time_calls(call, repeats, head_start_ms, restore)
         held.observed = timing.output
         return [timing.kernel_ms, timing.launcher_ms]
@@ -240,11 +252,13 @@ class Runner:
     def time_launches(self, repeats: int) -> Any:
         """The launches of a call, each with its own time and its binary."""
         self._held.forget_results()
-        rounds = []
+        rounds, host_ms = [], 0.0
         for _ in range(repeats):
             call = Call(*self._prepare(self._held.refilled()))
             with launches.Watch(self._programs.place, self._pins, stamp=timer.stamp) as watch:
-                timer.time_calls(call, 1, head_start_ms=2.0)
+                # A launch that finds the GPU waiting would be charged the host's time too.
+                head_start_ms = min(2.0 + 1.5 * host_ms, timer.LONGEST_HEAD_START_MS)
+                host_ms = timer.time_calls(call, 1, head_start_ms).launcher_ms
             rounds.append(watch.seen)
         return [
             encode(

@@ -12,6 +12,7 @@ import torch
 from kernelopt.worker.adapters import cuda
 
 FLUSH_BYTES = 256 << 20
+LONGEST_HEAD_START_MS = 100.0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import itertools
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NoReturn, Self
@@ -33,6 +33,7 @@ class Seen:
     function: Any
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
+    config: Any  # Triton's own, if an autotuner chose it
     compiled: Any = None
     stamps: tuple[Any, ...] = ()
 
@@ -177,7 +178,9 @@ class Watch(contextlib.ExitStack):
         self, original: Callable[..., Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], site: Site
     ) -> Any:
         passed = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
-        seen = Seen(self._describe(function, args, passed, kwargs["grid"], site), function, args, passed)
+        config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
+        launch = self._describe(function, args, passed, kwargs["grid"], site)
+        seen = Seen(replace(launch, config=_settings(config) if config else None), function, args, passed, config)
         self.seen.append(seen)
         if self._skip:
             self._after_launch()
@@ -204,7 +207,6 @@ class Watch(contextlib.ExitStack):
         }
         tensors = {name: value for name, value in given.items() if isinstance(value, torch.Tensor)}
         largest = max(tensors, key=lambda name: tensors[name].numel(), default=None)
-        config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
         file = function.fn.__code__.co_filename
         return Launch(
             kernel=origin.kernel if (origin := generated.origin(file)) else function.fn.__name__,
@@ -215,7 +217,6 @@ class Watch(contextlib.ExitStack):
             arguments=_scalars(bound),
             largest=largest,
             itemsize=tensors[largest].element_size() if largest else 4,
-            config=_settings(config) if config else None,
             itemsizes={name: tensor.element_size() for name, tensor in tensors.items()},
         )
 

@@ -46,6 +46,8 @@ def assume(role: str, arch: int, has_gpu: bool) -> None:
     global _role, _has_gpu, _arch
     _role, _has_gpu, _arch = role, has_gpu, arch
     torch.set_num_threads(1 if role != "gpu" else torch.get_num_threads())
+    # A GPU's backward pass would run in a thread of autograd's, unseen by what watches lines and launchers.
+    torch.autograd.set_multithreading_enabled(False)
     if role == "gpu":
         torch.zeros(1, device="cuda")
     else:

@@ -12,10 +12,13 @@ from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
 from kernelopt.worker.judge.session import Session
 from kernelopt.worker.tensors import same_memory, storage_id, tensors_in
+from kernelopt.worker.timer import LONGEST_HEAD_START_MS
 
 BLOCK_MS = 8.0  # of GPU time in one block of timed calls
 FLUSH_MS = 0.1
 ENQUEUE_MS = 0.08  # the host's cost of a flush and two events
+IDLE_MS = 20.0  # before one block, unless three calls need more
+SLOWER_HOST = 1.25  # in another process, or beside compilers
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,18 @@ def _study_call(session: Session, inputs: Inputs, chosen: list[Pins]) -> Known:
             moved = _bytes_moved(expected) + sum(inputs.packed.sizes[index] for index in pace.overwritten)
             del expected
             kernel_ms, launcher_ms = time_block(session, runner, Edit(), inputs, pace, pinned=False)
-            repeats = min(max(round(BLOCK_MS / (kernel_ms + FLUSH_MS)), 3), 25)
-            lag_ms = max(launcher_ms + ENQUEUE_MS - kernel_ms / 4 - FLUSH_MS, 0.0)
-            pace = dataclasses.replace(pace, repeats=repeats, head_start_ms=min(1.0 + repeats * lag_ms, 20.0))
-            longer = dataclasses.replace(pace, repeats=3 * repeats, head_start_ms=3 * pace.head_start_ms)
+            pace = pace_for(kernel_ms, launcher_ms, pace.overwritten)
+            longer = dataclasses.replace(pace, repeats=3 * pace.repeats, head_start_ms=3 * pace.head_start_ms)
             return Known(inputs, moved, pace, *time_block(session, runner, Edit(), inputs, longer, pinned=False))
     except Fault as error:
         raise blame(session, error, inputs) from error
+
+
+def pace_for(kernel_ms: float, launcher_ms: float, overwritten: list[int]) -> Pace:
+    """If the GPU caught up with the host, the events would time Python. So a slow launcher gets fewer calls."""
+    lag_ms = max(SLOWER_HOST * launcher_ms + ENQUEUE_MS - kernel_ms / 4 - FLUSH_MS, 0.0)
+    repeats = min(max(round(min(BLOCK_MS / (kernel_ms + FLUSH_MS), IDLE_MS / (lag_ms or FLUSH_MS))), 3), 25)
+    return Pace(repeats, min(1.0 + repeats * lag_ms, LONGEST_HEAD_START_MS), overwritten)
 
 
 def _overwritten(inputs: Inputs, observed: dict[str, Any]) -> list[int]:

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from kernelopt.jobs.codec import decode
+from kernelopt.jobs.kinds import CheckVariations
 from kernelopt.jobs.pins import joined
 from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
 from kernelopt.worker.judge import bounds, enlarged, stretching
@@ -28,10 +29,10 @@ from kernelopt.worker.lines import Goal
 SEEDS = 3
 
 
-def check_variations(session: Session, edit: Edit, local: bool, verified: Sequence[Edit]) -> Finding:
-    changes = Changes(session.host.files, session.subject, edit, verified)
+def check_variations(session: Session, job: CheckVariations) -> Finding:
+    changes = Changes(session.host.files, session.subject, job.edit, job.verified)
     with session.fresh_runner() as runner, contextlib.ExitStack() as stack:
-        check, goals = _Check(session, runner, edit), list(changes.goals)
+        check, goals = _Check(session, runner, job.edit, job.untouched), list(changes.goals)
         try:
             try:
                 check.prepare(goals)
@@ -41,7 +42,7 @@ def check_variations(session: Session, edit: Edit, local: bool, verified: Sequen
                 check.seeds(call)
                 check.variations(call)
             unmet = check.finish()
-            if local:
+            if job.local:
                 check_locality(session, runner, check.edit)
         except Ruling as ruling:
             # The interpreter knows the line of a stray access, where the GPU shows only what came of it.
@@ -60,8 +61,8 @@ def check_variations(session: Session, edit: Edit, local: bool, verified: Sequen
 
 
 class _Check:
-    def __init__(self, session: Session, runner: Runner, edit: Edit) -> None:
-        self._session, self._runner, self.edit = session, runner, edit
+    def __init__(self, session: Session, runner: Runner, edit: Edit, untouched: Sequence[str]) -> None:
+        self._session, self._runner, self.edit, self._untouched = session, runner, edit, untouched
         self.comparison = Comparison(session)
         self._seeded: list[str] = []
         self._covered: list[str] = []
@@ -92,7 +93,8 @@ class _Check:
             seen.add(case.inputs.checksums())
             described, shrunk = str(case.inputs), bool(case.inputs.recipe.sizes)
             del case  # it may be large
-        seeds = f"{SEEDS} seeds" if len(seen) > 1 else "1 set of values (get_inputs() ignores the seed)"
+        why = "those that were recorded" if self._session.replay else "get_inputs() ignores the seed"
+        seeds = f"{SEEDS} seeds" if len(seen) > 1 else f"1 set of values ({why})"
         self._seeded.append(f"{seeds} on ({described})" + ", shrunk" * shrunk)
         self._left_out += self._of(call, ["the workload's own size (too large for the interpreter)"] * shrunk)
 
@@ -110,7 +112,7 @@ class _Check:
         self._covered += self._of(call, [case.variation or "" for case in passed])
         for case in [case for case in passed if case.inputs.recipe.change is None][:1] or [small]:
             with contextlib.suppress(BaselineAstray):
-                if others := check_other_configs(self.comparison, self._runner, self.edit, case):
+                if others := check_other_configs(self.comparison, self._runner, self.edit, case, self._untouched):
                     self._covered += self._of(call, [f"{others} more autotune configs"])
 
     def finish(self) -> set[Goal]:

@@ -42,7 +42,7 @@ def perform(job: object, host: Host) -> object:
         case kinds.Playoff() if session.gpu:
             return screening.playoff(session, job.edits, job.foreign)
         case kinds.CheckVariations():
-            return checks.check_variations(session, job.edit, job.local, job.verified)
+            return checks.check_variations(session, job)
         case kinds.CheckWhole():
             return whole.check_whole(session, job.edit)
         case kinds.RunRace() if session.gpu:

@@ -10,6 +10,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile, pins_of
 from kernelopt.worker.judge.baseline import Known, autotune, blame, study, time_block
+from kernelopt.worker.judge.configs import untouched_kernels, usable_launches
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.rulings import is_to_blame
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
@@ -67,12 +68,13 @@ def _profile_baseline(session: Session) -> Profile:
 
 
 def inspect(session: Session, edit: Edit) -> Inspection:
-    """Every launch that the edit could make on the workload, each autotuner's whole list included."""
+    """Every launch that the edit could make on the workload, with each config of an autotuner that it touches."""
     try:
         with session.fresh_tracer() if edit.files else contextlib.nullcontext(session.bench_runner) as runner:
-            traces = [session.trace(runner, edit, inputs, every_config=True) for inputs in session.calls]
+            untouched = untouched_kernels(session, runner, edit)
+            traces = [session.trace(runner, edit, each, True, untouched=untouched) for each in session.calls]
             runner.ask("effects")  # a restrained runner objects here to what has been patched
-        launches = tuple(launch for trace in traces for launch in trace.compiled())
+        launches = tuple(launch for trace in traces for launch in usable_launches(trace))
     except Fault as error:
         if not is_to_blame(session, session.calls[0], error):
             raise KernelOptError(f"{NOT_ITS_FAULT[error.kind]}: {error}") from error
@@ -81,7 +83,8 @@ def inspect(session: Session, edit: Edit) -> Inspection:
         raise KernelOptError(f"without a GPU the launcher cannot be followed past a use of a kernel's result: {reason}")
     names = {name for trace in traces for name in trace.torch_calls}
     calls = {name: sum(trace.torch_calls.get(name, 0) for trace in traces) for name in names}
-    return Inspection(launches, calls, disorder=next(filter(None, (trace.disorder for trace in traces)), None))
+    disorder = next(filter(None, (trace.disorder for trace in traces)), None)
+    return Inspection(launches, calls, disorder=disorder, untouched=untouched)
 
 
 def _compile_only(session: Session, inputs: Inputs) -> CallProfile:

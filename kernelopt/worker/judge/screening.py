@@ -16,7 +16,7 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 from kernelopt.jobs.helion import has_forcings
-from kernelopt.jobs.pins import in_call
+from kernelopt.jobs.pins import OPTIONS, in_call
 from kernelopt.jobs.records import Edit, Launch, Trial
 from kernelopt.worker.judge.baseline import Known, baseline_launches, study, time_block
 from kernelopt.worker.judge.pairs import roughly_equal
@@ -29,7 +29,6 @@ HOPELESS = 1.3  # times the best so far, in every call: not timed again, and not
 FORCING_MS = 0.2  # of the host's, for a call with an imposed config. The GPU must not catch up with it
 STRAGGLER_GRACE_S = 2.0
 PLAYOFF_ROUNDS = 5
-OPTIONS = ("num_warps", "num_stages")
 Times = tuple[float, ...]  # by call; none without a GPU
 
 

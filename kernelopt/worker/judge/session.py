@@ -5,7 +5,7 @@ import dataclasses
 import gc
 import hashlib
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -13,7 +13,8 @@ from typing import Any, TypeVar, cast
 import torch
 
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.records import Binary, Edit, Launch, Subject
+from kernelopt.jobs.pins import thinned
+from kernelopt.jobs.records import Binary, Edit, Launch, Subject, pins_of
 from kernelopt.worker.adapters import launches, roles
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge import transfer
@@ -227,17 +228,18 @@ class Session:
         every_config: bool = False,
         abandon: Abandon = never,
         limit_s: float | None = None,
+        untouched: Collection[str] = (),
     ) -> Trace:
-        """`limit_s` is for each compilation."""
+        """`limit_s` is for each compilation. The configs of `untouched` kernels are thinned."""
         with self.leased():
             self.stage(runner, inputs)
             found = runner.ask("trace", edit=edit, every_config=every_config)
+        made = [(decode(Launch, launch), order) for launch, order in found["launches"]]
+        wanted = thinned((pins_of([launch]) for launch, _ in made), untouched)
+        made = [(launch, order) for launch, order in made if not launch.config or pins_of([launch]) in wanted]
         return Trace(
-            [decode(Launch, launch) for launch, _ in found["launches"]],
-            [
-                self.compilers.submit(edit, order, limit_s or runner.timeout_s, abandon)
-                for _, order in found["launches"]
-            ],
+            [launch for launch, _ in made],
+            [self.compilers.submit(edit, order, limit_s or runner.timeout_s, abandon) for _, order in made],
             found["torch_calls"],
             found["cut_short"],
             found["disorder"],

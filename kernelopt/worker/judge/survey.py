@@ -65,7 +65,7 @@ class Survey:
         inputs = cases.make_inputs(self._session, recipe)
         new = recipe.sizes.get(variation.size or 0)
         if new and not any(new in shape for shape in inputs.shapes):
-            raise Fault("get_inputs() does not make its tensors in a way that can be resized", NOT_RESIZABLE)
+            raise Fault("the workload does not make its tensors in a way that can be resized", NOT_RESIZABLE)
         return inputs
 
     def run(self, variation: Variation) -> Findings:

@@ -46,6 +46,8 @@ class _Open:
     choices: dict[str, _Choice] = field(default_factory=dict)
     in_place: bool = True  # whether its kernels were given only its own arguments
     has_backward: bool = False  # whether a backward pass ran within it
+    node: object = field(default_factory=graph.node)  # in whose backward pass it was called
+    is_op: bool = False  # whether it is the autograd function that torch.library has made for an op
     applies: bool = False  # whether it is an autograd function, whose kernels may all be in its backward pass
 
 
@@ -58,6 +60,7 @@ class Calls:
     def __init__(self, places: Places, spool: Spool) -> None:
         self.places, self.spool, self._thread = places, spool, _Thread()
         self._written: dict[Name, set[str]] = collections.defaultdict(set)
+        self._stacks: dict[str, list[_Open]] = {}  # by call, that of the thread that last made it
         self._in_vain: collections.Counter[tuple[Name, bool]] = collections.Counter()
 
     @contextlib.contextmanager
@@ -88,8 +91,10 @@ class Calls:
         if kernel is None or "torch" not in sys.modules:
             return
         calls = graph.running_for()
-        for each in stack if calls is not None else ():
-            each.has_backward = True
+        # On a GPU this is autograd's own thread, while the one that asked for the backward pass waits.
+        waiting = [each for key in calls or () for each in self._stacks.get(key, ())]
+        for each in (*stack, *waiting) if calls is not None else ():
+            each.has_backward |= each.node is not graph.node()
         for key in calls or ():
             self.spool.once(key=key, kernel=[str(kernel.file), kernel.name], backward=True, launchers=[])
         if calls:
@@ -115,8 +120,10 @@ class Calls:
             self._choose(done, done.note, outputs)
         elif done.unfit:
             done.unclaimed = {each: done.unfit if why == NO_LAUNCHER else why for each, why in done.unclaimed.items()}
-        elif any(tensor.grad_fn for tensor in outputs):
+        elif done.is_op and any(tensor.grad_fn for tensor in outputs):
             self._carry_gradients(done, outputs)
+        elif node := next((tensor.grad_fn for tensor in outputs if tensor.grad_fn), None):
+            node.register_prehook(self._watch_this_thread)  # its backward pass may call launchers, as a checkpoint's
         if stack:
             _pass_up(done, stack[-1])
             return
@@ -148,8 +155,8 @@ class Calls:
             self._enter_with(frame, Name(owner.file, f"{owner.name}.apply"), signature, args, kwargs)
             if self._thread.stack and self._thread.stack[-1].token is frame:
                 self._thread.stack[-1].applies = True
-        elif not graph.running_for():  # torch.library makes one for each op that has a gradient
-            self._thread.stack.append(_Open(frame, ""))
+        elif not graph.running_for():
+            self._thread.stack.append(_Open(frame, "", is_op=cls.__name__.startswith(graph.OP_FUNCTION)))
 
     def _enter_with(self, token: object, callee: Name, signature: inspect.Signature, args: Any, kwargs: Any) -> None:
         with contextlib.suppress(TypeError):  # the call itself is about to raise that
@@ -178,7 +185,7 @@ class Calls:
         claimed = {*done.unclaimed, *(() if note.has_object else served)}
         if shows and (claimed or (done.applies and any(tensor.grad_fn for tensor in outputs))):
             key = note.key
-            graph.mark(outputs, note.producers, key)
+            self._mark(outputs, note.producers, key)
             replaced = [each for each, inner in done.choices.items() if inner.kernels and {*inner.kernels} <= claimed]
             done.choices = {each: inner for each, inner in done.choices.items() if each not in replaced}
             done.choices[key] = _Choice(note, {kernel: (done.name, *done.kernels[kernel]) for kernel in claimed})
@@ -196,7 +203,15 @@ class Calls:
             done.choices[choice.note.key] = choice
             if choice.note.fields["grad"]:
                 nodes = (tensor.grad_fn for tensor in outputs if tensor.grad_fn)
-                graph.mark(outputs, [each for node in nodes for each, _ in node.next_functions], choice.note.key)
+                self._mark(outputs, [each for node in nodes for each, _ in node.next_functions], choice.note.key)
+
+    def _mark(self, outputs: list[Any], before: list[Any], key: str) -> None:
+        self._stacks[key] = self._thread.stack
+        graph.mark(outputs, before, key)
+
+    def _watch_this_thread(self, *_: Any) -> None:
+        if sys.getprofile() is None:
+            sys.setprofile(self.on_event)
 
     def _write(self, key: str, choice: _Choice) -> None:
         note, spool = choice.note, self.spool

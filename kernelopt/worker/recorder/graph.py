@@ -7,22 +7,27 @@ from typing import Any
 
 KEY = "kernelopt"
 MOST_NODES = 10_000
+OP_FUNCTION = "GeneratedBackwardFor_"  # how torch.library names the autograd function of an op
 
 
 def mark(outputs: Iterable[Any], before: Iterable[Any], call: str) -> None:
     """Marks the nodes between the outputs and those that made the inputs."""
     seen, pending = {None, *before}, [tensor.grad_fn for tensor in outputs]
     while pending and len(seen) < MOST_NODES:
-        if (node := pending.pop()) not in seen and node.next_functions:
-            seen.add(node)
-            node.metadata.setdefault(KEY, []).append(call)
-            pending += [following for following, _ in node.next_functions]
+        if (each := pending.pop()) not in seen and each.next_functions:
+            seen.add(each)
+            each.metadata.setdefault(KEY, []).append(call)
+            pending += [following for following, _ in each.next_functions]
+
+
+def node() -> Any:
+    """The one whose backward pass this thread is in, if any."""
+    return sys.modules["torch"]._C._current_autograd_node()
 
 
 def running_for() -> list[str] | None:
     """The calls whose backward pass this thread is in; None outside any."""
-    node = sys.modules["torch"]._C._current_autograd_node()
-    return None if node is None else list(node.metadata.get(KEY, ()))
+    return None if (running := node()) is None else list(running.metadata.get(KEY, ()))
 
 
 def version(tensor: Any) -> int:

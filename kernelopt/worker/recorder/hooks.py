@@ -15,6 +15,13 @@ from .places import Places
 from .spool import Spool
 
 
+class _Trial(threading.local):
+    is_running = False
+
+
+_trial = _Trial()
+
+
 @functools.cache
 def _calls(folder: Path) -> Calls:
     orders = json.loads((folder / "orders.json").read_text("utf-8"))
@@ -38,7 +45,7 @@ def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 @contextlib.contextmanager
 def _unwatched() -> Iterator[None]:
-    """Interpreting and autotuning make millions of calls, of which none is a launcher."""
+    """Interpreting, compiling and autotuning make millions of calls, of which none is a launcher."""
     watcher = sys.getprofile()
     ours = isinstance(getattr(watcher, "__self__", None), Calls)
     if ours:
@@ -63,7 +70,7 @@ def _hook_triton(calls: Calls) -> None:
     runtime = importlib.import_module("triton.runtime")
 
     def run(original: Callable[..., Any], kernel: Any, args: Any, kwargs: Any) -> Any:
-        if not kwargs.get("warmup"):
+        if not (kwargs.get("warmup") or _trial.is_running):
             with calls.harmless():
                 calls.launch(kernel.fn, [args, kwargs])
         with contextlib.nullcontext() if isinstance(kernel, runtime.JITFunction) else _unwatched():
@@ -75,6 +82,20 @@ def _hook_triton(calls: Calls) -> None:
                 calls.launch(binary.src.fn.fn, None)
         return original(binary, *args, **kwargs)
 
+    def unwatched(original: Callable[..., Any], owner: Any, args: Any, kwargs: Any) -> Any:
+        with _unwatched():
+            return original(owner, *args, **kwargs)
+
+    def trial(original: Callable[..., Any], tuner: Any, args: Any, kwargs: Any) -> Any:
+        """Our own delay would sway the autotuner's choice, which it may keep on disk."""
+        _trial.is_running = True
+        try:
+            return unwatched(original, tuner, args, kwargs)
+        finally:
+            _trial.is_running = False
+
+    _around(runtime.Autotuner, "_bench", trial)
+    _around(runtime.JITFunction, "_do_compile", unwatched)
     owners = [runtime.JITFunction]
     with contextlib.suppress(ImportError):  # it needs numpy
         owners.append(importlib.import_module("triton.runtime.interpreter").InterpretedFunction)

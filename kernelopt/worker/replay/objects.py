@@ -32,8 +32,8 @@ def revived(node: Any, programs: Programs, files: Sequence[str], device: str) ->
         return revived(item, programs, files, device)
 
     match node:
-        case {"$device": kind}:
-            return torch.device("cpu" if kind == "cpu" and device == "cpu" else device)
+        case {"$device": _}:  # as a tensor there has it, so that the two are equal
+            return torch.device(device, 0) if device == "cuda" else torch.device(device)
         case {"$constexpr": value}:
             return tl.constexpr(revive(value))
         case {"$name": name}:
