@@ -48,7 +48,7 @@ def test_the_outermost_call_of_the_library_is_recorded_with_its_backward_pass(pr
 
     added = project.json("record", "--add-sizes", "6=4096,96=1024")["kernels"][0]["calls"][0]
     assert added == described | {"shapes": [[4096, 1024]] * 2, "added": True}
-    assert "none of the 1 recorded calls has 7 among its sizes" in project.refusal("record", "--add-sizes", "7=9")
+    assert "no recorded call has 7 among its sizes" in project.refusal("record", "--add-sizes", "7=9")
     assert project.json("record", "--clear")["kernels"] == []
     assert not list(project.root.glob(".kernelopt/recordings/values/*"))
 

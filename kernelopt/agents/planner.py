@@ -8,6 +8,7 @@ from kernelopt.agents import profiler
 from kernelopt.agents.consulting import Ask, one_line, prompt, record
 from kernelopt.agents.excerpt import Excerpt
 from kernelopt.agents.plans import APPROACHES, Outcome, Plan
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Profile
 from kernelopt.llm.parsing import json_object
 from kernelopt.llm.records import Message
@@ -78,7 +79,7 @@ def ask_for_plans(order: Order, brief: Brief, outcomes: Sequence[Outcome], exper
         return [Message("system", brief.system), Message("user", text)]
 
     state = {"iteration": order.iteration, "parent": order.parent, "count": order.count}
-    topic = f"iteration {order.iteration}: asking for {order.count} plan{'s' * (order.count > 1)}"
+    topic = f"iteration {order.iteration}: asking for {counted(order.count, 'plan')}"
     schema = record(plans={"type": "array", "items": PLAN, "maxItems": order.count})
     return Ask(order.id, topic, wording, schema, state, usable=is_an_answer)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from kernelopt.agents.consulting import Ask, Consulting, prompt, record
 from kernelopt.analysis.bottleneck import bottlenecks
 from kernelopt.analysis.counters import megabytes, readings, regime
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import CallProfile, Launch, Machine, Profile
 from kernelopt.jobs.wire import digest
 from kernelopt.llm.parsing import json_object
@@ -57,7 +58,7 @@ def describe(profile: Profile, kernels: Sequence[str], brevity: int = 0) -> str:
     shown = calls[: 1 if brevity else MOST_CALLS]
     lines = [line for call in shown for line in _call(profile, call, kernels, brevity)]
     if others := calls[len(shown) :]:
-        lines.append(f"The workload has {len(others)} more calls, such as ({others[0].inputs[:200]}).")
+        lines.append(f"The workload has {counted(len(others), 'more call')}, such as ({others[0].inputs[:200]}).")
     return "\n".join(lines)
 
 
@@ -93,7 +94,8 @@ def _launch(launches: list[Launch]) -> str:
     facts = ""
     if binary := launch.binary:
         facts = (
-            f"\n  compiled: {binary.num_warps} warps, {binary.num_stages} stages, {binary.registers} registers, "
+            f"\n  compiled: {counted(binary.num_warps, 'warp')}, {counted(binary.num_stages, 'stage')}, "
+            f"{binary.registers} registers, "
             f"{binary.spill_bytes} bytes spilled, {binary.shared_bytes} of {binary.shared_limit} bytes of shared "
             f"memory, {binary.load_bits}-bit loads" + f", tl.dot in {', '.join(binary.dots)}" * bool(binary.dots)
         )

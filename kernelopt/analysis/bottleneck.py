@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import CallProfile, Profile
 
 NEAR_CEILING = 0.85
@@ -37,6 +38,6 @@ def bottlenecks(call: CallProfile) -> Iterator[str]:
                 "are small for its warps, or its rows are not known to be aligned and contiguous."
             )
         if programs < FEW_PROGRAMS:
-            yield f"{launch.kernel} has only {programs} programs, so part of a large GPU stays idle."
+            yield f"{launch.kernel} has only {counted(programs, 'program')}, so part of a large GPU stays idle."
     if call.time_ms and call.floor_ms:
         yield f"At the card's limit the call would take {call.floor_ms:.3g} ms."

@@ -9,6 +9,7 @@ from kernelopt.cli import evidence
 from kernelopt.commands.doctor import Diagnosis
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.verdict import Gate, Speed
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Profile
 from kernelopt.search.result import Result
 from kernelopt.store.index import RunSummary
@@ -53,7 +54,7 @@ def result(found: Result) -> Iterator[str]:
         rows.append(
             (
                 "model",
-                f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}; {'about ' * usage.estimated}{tokens}",
+                f"{counted(usage.replies, 'reply', 'replies')}; {'about ' * usage.estimated}{tokens}",
             )
         )
         turned_away = [f"{count} by the {name} gate" for name, count in found.rejections.items() if count]

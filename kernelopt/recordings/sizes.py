@@ -28,5 +28,5 @@ def at_sizes(calls: Sequence[RecordedCall], sizes: Sizes) -> list[RecordedCall]:
     if not found:
         wanted = " and ".join(str(old) for old, _ in sizes)
         known = f"; one of them is {max(own, key=lambda call: call.count)}" if own else ""
-        raise KernelOptError(f"none of the {len(own)} recorded calls has {wanted} among its sizes{known}")
+        raise KernelOptError(f"no recorded call has {wanted} among its sizes{known}")
     return [replace(call, resized=sizes) for call in found]

@@ -7,6 +7,7 @@ from kernelopt.analysis.bottleneck import NEAR_CEILING
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.evidence import provisos
 from kernelopt.gates.verdict import NAMES, Speed, Verdict, all_skipped
+from kernelopt.jobs.plurals import counted
 from kernelopt.search.finalists import evidence
 from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import Done, History
@@ -87,7 +88,7 @@ def _waiting_for(end: Waiting) -> tuple[str, ...]:
 
 
 def _why_waiting(end: Waiting, history: History, best: Speed | None) -> str:
-    replies = f"{end.for_replies} {'reply' if end.for_replies == 1 else 'replies'}"
+    replies = counted(end.for_replies, "reply", "replies")
     needs = [replies] * bool(end.for_replies) + [f"its GPU ({history.profile.machine.gpu})"] * end.for_gpu
     return f"the run needs {' and '.join(needs)}" + (f"; the best so far is {best.speedup:.2f}x faster" if best else "")
 
@@ -129,12 +130,12 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
     if rejected:
         reasons.append(f"the best candidate did not pass the {rejected[0].gate.name} gate")
     elif tried and not history.contenders:
-        reasons.append(f"none of {tried} candidates could be used")
+        reasons.append(f"none of {counted(tried, 'candidate')} could be used")
     elif tried:
         lack = (
             "is over 3% faster" if profile.machine.gpu else "loses spills or gains wider loads, and nothing was timed"
         )
-        reasons.append(f"none of {tried} candidates {lack}")
+        reasons.append(f"none of {counted(tried, 'candidate')} {lack}")
     elif history.attempts or profile.machine.gpu:
         reasons.append("no candidate was tried")
     return "; ".join([*reasons, stopped, *provisos("the baseline", profile.launches)])

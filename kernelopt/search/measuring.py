@@ -9,6 +9,7 @@ from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.verdict import Verdict
 from kernelopt.jobs.helion import Suggestions
 from kernelopt.jobs.kinds import AskAutotuner, ProfileEdit, ReadCounters, Screen
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Edit, Profile, Readings, Trial
 from kernelopt.pool.base import JobFailed, Pool
 from kernelopt.search.budget import Budget
@@ -102,7 +103,7 @@ class Measuring:
         edits = tuple(attempts[number].ranked_edit for number in untried)
         job = Screen(self._subject, edits, None if parent is None else attempts[parent].edit)
         self._say(
-            f"trying {len(untried)} candidates"
+            f"trying {counted(len(untried), 'candidate')}"
             if parent is None
             else f"tuning: {attempts[parent].candidate.changes[-1]}"
         )

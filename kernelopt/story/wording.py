@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from kernelopt.analysis.bottleneck import bottlenecks, summary
 from kernelopt.analysis.counters import readings
 from kernelopt.gates.verdict import Gate, Speed
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Launch, Machine, Profile
 from kernelopt.llm.records import Usage
 from kernelopt.search.result import Result
@@ -41,7 +42,8 @@ def _launch(launch: Launch) -> str:
     facts = [f"grid {'x'.join(map(str, launch.grid))}"]
     if binary := launch.binary:
         spills = f"{binary.spill_bytes} bytes spilled" if binary.spill_bytes else "no spills"
-        facts += [f"{binary.num_warps} warps", f"{binary.registers} registers", spills, f"{binary.load_bits}-bit loads"]
+        warps = counted(binary.num_warps, "warp")
+        facts += [warps, f"{binary.registers} registers", spills, f"{binary.load_bits}-bit loads"]
     return f"{launch.kernel}: {', '.join(facts)}"
 
 
@@ -103,8 +105,8 @@ def speed(timing: Speed) -> str:
 
 
 def tokens(usage: Usage) -> str:
-    counted = f"{usage.prompt_tokens:,} tokens sent and {usage.completion_tokens:,} received"
-    return f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}; {'about ' * usage.estimated}{counted}"
+    tokens = f"{usage.prompt_tokens:,} tokens sent and {usage.completion_tokens:,} received"
+    return f"{counted(usage.replies, 'reply', 'replies')}; {'about ' * usage.estimated}{tokens}"
 
 
 def ending(result: Result) -> Iterator[Row]:

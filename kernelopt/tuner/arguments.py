@@ -6,8 +6,6 @@ from kernelopt.source.kernels import call_argument
 from kernelopt.source.module import walk
 from kernelopt.tuner.site import Site
 
-OPTIONS = ("num_warps", "num_stages")
-
 
 def unpacked(site: Site) -> list[ast.keyword]:
     return [keyword for keyword in site.launch.call.keywords if keyword.arg is None]

@@ -6,10 +6,9 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 
-from kernelopt.jobs.pins import Scalar
+from kernelopt.jobs.pins import OPTIONS, Scalar
 from kernelopt.source.kernels import call_argument
 from kernelopt.source.module import Splice
-from kernelopt.tuner.arguments import OPTIONS
 from kernelopt.tuner.config_grid import comprehension, guarded_grid
 from kernelopt.tuner.config_list import least_length, open_list
 from kernelopt.tuner.pointers import has_side_effects

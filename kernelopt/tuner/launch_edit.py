@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kernelopt.jobs.pins import OPTIONS
 from kernelopt.source.module import Splice, fresh_name, names_in, walk
-from kernelopt.tuner.arguments import OPTIONS, unpacked
+from kernelopt.tuner.arguments import unpacked
 from kernelopt.tuner.grid import GridUse, grid_parts
 from kernelopt.tuner.grid_edit import GridEdit
 from kernelopt.tuner.site import Site

@@ -4,9 +4,9 @@ import ast
 import functools
 from collections.abc import Iterator
 
+from kernelopt.jobs.pins import OPTIONS
 from kernelopt.source.kernels import indexed_calls
 from kernelopt.source.module import same, walk
-from kernelopt.tuner.arguments import OPTIONS
 from kernelopt.tuner.arithmetic import constant_value, divisor_of
 from kernelopt.tuner.flow import Influence, is_constant, is_name
 from kernelopt.tuner.site import Site

@@ -41,7 +41,7 @@ def mend(baseline_of: Callable[[str], Path | None]) -> None:
 @functools.cache
 def _first_lines(file: Path) -> dict[str, int]:
     nodes = (node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.FunctionDef))
-    return {node.name: min(each.lineno for each in (node, *node.decorator_list)) for node in nodes}
+    return {node.name: min([node.lineno, *(each.lineno for each in node.decorator_list)]) for node in nodes}
 
 
 def _left_out(function: Any) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.kinds import CheckVariations
 from kernelopt.jobs.pins import joined
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Coverage, Edit, Finding, pins_of
 from kernelopt.worker.judge import bounds, enlarged, stretching
 from kernelopt.worker.judge.baseline import autotune
@@ -113,7 +114,7 @@ class _Check:
         for case in [case for case in passed if case.inputs.recipe.change is None][:1] or [small]:
             with contextlib.suppress(BaselineAstray):
                 if others := check_other_configs(self.comparison, self._runner, self.edit, case, self._untouched):
-                    self._covered += self._of(call, [f"{others} more autotune configs"])
+                    self._covered += self._of(call, [counted(others, "more autotune config")])
 
     def finish(self) -> set[Goal]:
         unmet = {decode(Goal, goal) for goal in self._runner.ask("unmet_goals")}
@@ -132,14 +133,14 @@ class _Check:
     def note_bounds(self, followed: bounds.Outcome) -> None:
         self._note_enlarged(followed.enlarged)
         if followed.shapes_followed:
-            self._covered.append(f"the bounds of every access, on {followed.shapes_followed} small shapes")
+            self._covered.append(f"the bounds of every access, on {counted(followed.shapes_followed, 'small shape')}")
         else:
             why = followed.obstacle or "too large"
             self._left_out.append(f"unused stray reads, and which lines of kernels run (in the interpreter: {why})")
 
     def summary(self) -> str:
         left_out = f", {len(self._left_out)} not covered" if self._left_out else ""
-        return f"{' | '.join(self._seeded)}; {self._varied} variations{left_out}"
+        return f"{' | '.join(self._seeded)}; {counted(self._varied, 'variation')}{left_out}"
 
     def with_coverage(self, finding: Finding) -> Finding:
         found = Coverage(tuple(self._covered), tuple(self._left_out), (), tuple(dict.fromkeys(self._faults)))

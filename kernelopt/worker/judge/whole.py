@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Edit, Finding
 from kernelopt.worker.judge.cases import Case, small_case, workload_case
 from kernelopt.worker.judge.comparison import Comparison
@@ -39,7 +40,8 @@ def _entries(session: Session) -> str:
         return f"{session.subject.entry}()" + " and backward" * ("gradients" in small_case(session, 0).expected)
     calls, left_out = session.replay.calls, session.replay.left_out
     names = ", ".join(dict.fromkeys(f"{call.function}()" + " and backward" * call.backward for call in calls))
-    return f"{names} as recorded" + f" (all but the {left_out} lightest calls; see --max-calls)" * bool(left_out)
+    lightest = counted(left_out, "lightest call")
+    return f"{names} as recorded" + f" (all but the {lightest}; see --max-calls)" * bool(left_out)
 
 
 def _judge_first_call(comparison: Comparison, case: Case, run: Run) -> None:
