@@ -15,6 +15,8 @@ def table(results: dict[str, Any]) -> Iterator[str]:
 
 
 def _row(name: str, entry: dict[str, Any]) -> tuple[str, ...]:
+    if "error" in entry:
+        return (name, "failed", *[""] * (len(HEADER) - 2))
     ms = entry["ms"]
     return (
         name,

@@ -1,15 +1,12 @@
 """Uses fla-core's public functions, as a training step would."""
 
-import math
-
 import torch
 from fla.modules import FusedCrossEntropyLoss, RMSNorm, activations
-from fla.ops.gla import chunk_gla
 from fla.ops.hgrn import chunk_hgrn
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.libraries.usage import Use, main, noise
+from benchmarks.libraries.usage import DEVICE, Use, main, noise
 
 
 def _log_decay(*shape: int) -> Tensor:
@@ -28,7 +25,7 @@ def rms_norm(small: bool) -> Use:
 
 def cross_entropy(small: bool) -> Use:
     tokens, classes = (8, 200) if small else (4096, 32000)
-    labels = torch.randint(0, classes, (tokens,), device="cuda")
+    labels = torch.randint(0, classes, (tokens,), device=DEVICE)
     return Use(FusedCrossEntropyLoss(), functional.cross_entropy, [noise(tokens, classes), labels])
 
 
@@ -48,17 +45,5 @@ def hgrn(small: bool) -> Use:
     return Use(lambda x, decay: chunk_hgrn(x, decay)[0], plain, [noise(*shape), _log_decay(*shape)])
 
 
-def gla(small: bool) -> Use:
-    def plain(q: Tensor, k: Tensor, v: Tensor, decay: Tensor) -> Tensor:
-        state, outputs = q.new_zeros(len(q), q.shape[2], q.shape[3], v.shape[3]), []
-        for query, key, value, kept in zip(*(each.unbind(1) for each in (q, k, v, decay.exp())), strict=True):
-            state = state * kept[..., None] + key[..., None] * value[..., None, :]
-            outputs.append((query[..., None] * state).sum(-2))
-        return torch.stack(outputs, 1) / math.sqrt(q.shape[3])
-
-    shape = (2, 24, 3, 16) if small else (4, 1024, 16, 64)
-    return Use(lambda *inputs: chunk_gla(*inputs)[0], plain, [*(noise(*shape) for _ in "qkv"), _log_decay(*shape)])
-
-
 if __name__ == "__main__":
-    main({each.__name__: each for each in (rms_norm, cross_entropy, swiglu, hgrn, gla)})
+    main({each.__name__: each for each in (rms_norm, cross_entropy, swiglu, hgrn)})
