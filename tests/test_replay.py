@@ -273,6 +273,21 @@ def test_an_edit_of_files_as_people_save_them(project):
     assert ops.read_bytes() == edited
 
 
+def test_a_module_that_is_a_link(project):
+    library.write_library(project)
+    link, real = project.root / "src/fade/kernels.py", project.write("vendor/shared.py", library.KERNELS)
+    link.unlink()
+    link.symlink_to("../../vendor/shared.py")
+    record_script(project, "import fade\nfade.decay(torch.randn(3, 40), -torch.rand(3, 40))")
+    for named in (link, real):
+        unsaved = {real: (text := changed(library.KERNELS, "offsets < n", "n > offsets")).encode()}
+        target = load_target(Request(named, unsaved=unsaved), Settings(project.root))
+        assert (target.subject.path, target.module.text) == ("project/src/fade/kernels.py", text)
+    project.write("new.py", changed(library.KERNELS, "* scale\n    if", "\n    y += 1\n    if"))
+    verdict = project.json("verify", "vendor/shared.py", "new.py", status=1)
+    assert verdict["gates"][1]["counterexample"]["element"] == "output[0, 0]"
+
+
 def test_several_files_are_written_all_or_none(project):
     first, second = project.write("a.py", "a"), project.write("b.py", "b")
     second.chmod(0o444)

@@ -53,4 +53,4 @@ class Presenter:
         return self._relative(origin) if origin else path
 
     def _relative(self, file: Path) -> str:
-        return os.path.relpath(file.resolve(), self.settings.root)
+        return os.path.relpath(file.parent.resolve() / file.name, self.settings.root)

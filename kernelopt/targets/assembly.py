@@ -11,6 +11,7 @@ from kernelopt.source import entries, instrument, signatures
 from kernelopt.source.encoding import encode_like
 from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
+from kernelopt.targets.links import files_of
 from kernelopt.targets.recorded import recorded, why_missed
 from kernelopt.targets.snapshot import Snapshot
 from kernelopt.targets.triton import TritonTarget
@@ -27,7 +28,7 @@ Or add one to it, or to a file given as --workload:
 
 
 def triton_target(snapshot: Snapshot, request: Request, settings: Settings, needs_kernel: bool = False) -> TritonTarget:
-    file, name, workload = request.file.resolve(), request.name, (request.workload or request.file).resolve()
+    (file, workload), name = files_of(request, settings.root), request.name
     path, workload_path = snapshot.path_of(file), snapshot.path_of(workload)
     module = snapshot.module(path)
     modules = {workload_path: snapshot.module(workload_path), path: module}
@@ -79,7 +80,7 @@ def _no_workload(
         if name and name not in kernels:
             raise
         entry = "its launcher"
-    missed = why_missed(request.file.resolve(), settings.root, name)
+    missed = why_missed(request.file, settings.root, name)
     return KernelOptError(NO_WORKLOAD.format(name=first.name, entry=entry) + (f"\n\n{missed}." if missed else ""))
 
 

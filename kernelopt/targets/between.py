@@ -9,14 +9,14 @@ from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare, same_text, workload_under_test
 from kernelopt.targets.gathering import Gathering
 from kernelopt.targets.imports import imported_files, reachable
+from kernelopt.targets.links import files_of, place_of
 from kernelopt.targets.recorded import callers
 from kernelopt.targets.trees import Tree
 
 
 def change_between(request: Request, candidate: Path, project: Path) -> Change:
     """The candidate takes the baseline's place, and each of its helpers that of the module with the same name."""
-    file, workload, disk = request.file.resolve(), (request.workload or request.file).resolve(), Tree()
-    candidate = candidate.resolve()
+    (file, workload), candidate, disk = files_of(request, project), place_of(candidate, project), Tree()
     if workload == candidate != file:
         raise workload_under_test(workload)
     given = [file, workload, *callers(request, project)]

@@ -8,6 +8,7 @@ from kernelopt.source.module import Module
 from kernelopt.source.template import inputs_template
 from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Region, Request
+from kernelopt.targets.links import files_of
 from kernelopt.targets.recorded import callers
 from kernelopt.targets.snapshot import take_snapshot
 from kernelopt.targets.triton import TritonTarget, find_regions
@@ -15,7 +16,7 @@ from kernelopt.targets.triton import TritonTarget, find_regions
 
 def load_target(request: Request, settings: Settings, needs_kernel: bool = False) -> TritonTarget:
     """A file with no kernel of its own can be a baseline, but has nothing to tune or to profile."""
-    files = [request.file.resolve(), (request.workload or request.file).resolve(), *callers(request, settings.root)]
+    files = [*files_of(request, settings.root), *callers(request, settings.root)]
     return triton_target(take_snapshot(files, settings.root, request.unsaved), request, settings, needs_kernel)
 
 

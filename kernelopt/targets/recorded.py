@@ -15,6 +15,7 @@ from kernelopt.source import entries
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.module import Module
 from kernelopt.targets.base import Request
+from kernelopt.targets.links import files_of, place_of
 from kernelopt.targets.snapshot import Snapshot, display_name
 from kernelopt.targets.trees import read
 
@@ -32,7 +33,7 @@ class Recorded:
 
 def calls_of(file: Path, project: Path, name: str | None = None) -> list[RecordedCall]:
     """Those that launch a kernel of the file. `name` is a kernel, or a function that was called."""
-    path = stored_path(project, file)
+    path = stored_path(project, place_of(file, project))
     return [
         call
         for call in together(Shelf(project).read().values()).calls
@@ -42,8 +43,8 @@ def calls_of(file: Path, project: Path, name: str | None = None) -> list[Recorde
 
 def callers(request: Request, project: Path) -> list[Path]:
     """The files that the recorded calls name, if those will be the workload. They have to be in the snapshot."""
-    file = request.file.resolve()
-    if (request.workload or file).resolve() != file:
+    file, workload = files_of(request, project)
+    if workload != file:
         return []
     with contextlib.suppress(KernelOptError):  # whoever reads the file next says what is wrong with it
         if entries.has_inputs(Module(decode_source(read(file, request.unsaved), file.name))):
@@ -54,12 +55,13 @@ def callers(request: Request, project: Path) -> list[Path]:
 
 def why_missed(file: Path, project: Path, name: str | None) -> str | None:
     missed = together(Shelf(project).read().values()).missed
-    ours = (each for each in missed if each.file == stored_path(project, file) and name in (None, each.name))
+    here = (each for each in missed if file_of(project, each.file).resolve() == file.resolve())
+    ours = (each for each in here if name in (None, each.name))
     return next((f"{each.name} was launched while recording, but {each.reason}" for each in ours), None)
 
 
 def recorded(snapshot: Snapshot, request: Request, project: Path, most: int, blobs: Blobs) -> Recorded | None:
-    found = calls_of(request.file.resolve(), project, request.name)
+    found = calls_of(request.file, project, request.name)
     if not found:
         return None
     paths = {stored_path(project, origin): path for path, origin in snapshot.origins.items()}

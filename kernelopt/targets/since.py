@@ -8,13 +8,14 @@ from kernelopt.errors import KernelOptError
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare, same_text, shown, workload_under_test
 from kernelopt.targets.gathering import Gathering
+from kernelopt.targets.links import files_of
 from kernelopt.targets.recorded import callers
 from kernelopt.targets.revision import Revision
 from kernelopt.targets.trees import Tree
 
 
 def change_since(revision: str, request: Request, project: Path) -> Change:
-    file, workload, disk = request.file.resolve(), (request.workload or request.file).resolve(), Tree(request.unsaved)
+    (file, workload), disk = files_of(request, project), Tree(request.unsaved)
     disk.read(file)  # for its message, which is clearer than git's about a folder that does not exist
     with Revision(file.parent, revision) as past:
         if past.committed(file) is None:

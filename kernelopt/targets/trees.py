@@ -9,7 +9,8 @@ from kernelopt.errors import KernelOptError
 
 def read(file: Path, unsaved: Mapping[Path, bytes]) -> bytes:
     try:
-        return unsaved[file] if file in unsaved else file.read_bytes()
+        known = file.resolve() if unsaved and file not in unsaved and file.is_symlink() else file
+        return unsaved[known] if known in unsaved else file.read_bytes()
     except OSError as error:
         raise KernelOptError(f"cannot read {file}: {error.strerror}") from error
 

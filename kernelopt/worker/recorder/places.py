@@ -75,7 +75,9 @@ def found_under(namespace: dict[str, Any], qualified: str) -> Any:
 
 @functools.cache
 def resolved(name: str) -> Path | None:
-    return Path(name).resolve() if name.endswith(".py") and Path(name).is_file() else None
+    """A file that is a link stays where it is, since its package and its neighbours are there."""
+    file = Path(name)
+    return file.parent.resolve() / file.name if name.endswith(".py") and file.is_file() else None
 
 
 @functools.cache
