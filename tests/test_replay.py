@@ -288,6 +288,11 @@ def test_a_module_that_is_a_link(project):
     assert verdict["gates"][1]["counterexample"]["element"] == "output[0, 0]"
 
 
+def test_a_name_that_is_not_text_gets_a_label_that_is(project):
+    target = load_target(Request(project.write(os.fsdecode(b"k\xe9.py"), SCALE)), Settings(project.root))
+    assert target.label == "k\ufffd.py"
+
+
 def test_several_files_are_written_all_or_none(project):
     first, second = project.write("a.py", "a"), project.write("b.py", "b")
     second.chmod(0o444)

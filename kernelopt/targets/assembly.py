@@ -66,7 +66,10 @@ def triton_target(snapshot: Snapshot, request: Request, settings: Settings, need
         recording=calls.files if calls else {},
         weights=calls.weights if calls else (),
     )
-    label = f"{module.name}::{name}" if name else module.name
+    # The store and the pages take only real text, where a file's name may be any bytes.
+    label = (
+        (f"{module.name}::{name}" if name else module.name).encode(errors="surrogateescape").decode(errors="replace")
+    )
     return TritonTarget(label, snapshot, subject, blobs, module, (name,) if name and name in kernels else kernels)
 
 
