@@ -36,7 +36,7 @@ def run(items: Sequence[Item], steps: Steps, jobs: int) -> Iterator[tuple[Item, 
     firsts = list({(item.library, item.layer): item for item in items}.values())
     faults = {(first.library, first.layer): fault for first, fault in each_of(firsts, steps.record, len(firsts))}
     yield from ((item, fault) for item in items if (fault := faults.get((item.library, item.layer))))
-    edited = {}
+    edited: dict[Item, Entry] = {}
     for item, found in each_of([i for i in items if faults.get((i.library, i.layer)) == {}], steps.optimize, jobs):
         yield item, found
         edited |= {item: found} if found.get("diff") else {}

@@ -58,7 +58,7 @@ class Steps:
         return {"agrees": True, "distance": done.stdout.strip()}
 
     def _run_script(self, before: list[str], item: Item, project: Path, **variables: str) -> CompletedProcess[str]:
-        words = [*before, *item.script, *["--small"] * self.trial]
+        words = [*before, *(["benchmarks.libraries.trial", *item.script, "--small"] if self.trial else item.script)]
         variables |= {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""} if self.trial else {}
         return self.deadline.run_module(words, project, SCRIPT_LIMIT_S, [project, self.folder], **variables)
 

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from triton.runtime import Autotuner
 
 LARGEST_ERROR = 0.02  # by norm, of bfloat16 against float32
-# Triton's interpreter computes wrongly in bfloat16.
-DEVICE, DTYPE = ("cuda", torch.bfloat16) if torch.cuda.is_available() else ("cpu", torch.float32)
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Use:
 
 
 def noise(*shape: int) -> Tensor:
-    return torch.randn(shape, device=DEVICE, dtype=DTYPE).requires_grad_()
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16).requires_grad_()
 
 
 def _results(function: Callable[..., Tensor], inputs: list[Tensor], dtype: torch.dtype | None) -> list[Tensor]:
@@ -32,7 +29,7 @@ def _results(function: Callable[..., Tensor], inputs: list[Tensor], dtype: torch
     output = function(*copies)
     torch.manual_seed(1)
     kept = output.detach().clone()
-    gradients = torch.autograd.grad(output, sources, torch.randn(output.shape, device=DEVICE).to(output.dtype))
+    gradients = torch.autograd.grad(output, sources, torch.randn(output.shape, device="cuda").to(output.dtype))
     return [each.float() for each in (kept, *gradients)]
 
 
@@ -41,8 +38,6 @@ def main(uses: Mapping[str, Callable[[bool], Use]]) -> None:
     parser.add_argument("layers", nargs="+", choices=list(uses))
     parser.add_argument("--small", action="store_true", help="at sizes for a quick look")
     args = parser.parse_args()
-    if DEVICE == "cpu":  # there is nothing to time on, so the first config wins
-        Autotuner.do_bench = lambda *_, **__: [0.0] * 3
     for name in args.layers:
         torch.manual_seed(0)
         use = uses[name](args.small)

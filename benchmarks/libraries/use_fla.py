@@ -6,7 +6,7 @@ from fla.ops.hgrn import chunk_hgrn
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.libraries.usage import DEVICE, Use, main, noise
+from benchmarks.libraries.usage import Use, main, noise
 
 
 def _log_decay(*shape: int) -> Tensor:
@@ -14,7 +14,7 @@ def _log_decay(*shape: int) -> Tensor:
 
 
 def rms_norm(small: bool) -> Use:
-    rows, width = (8, 64) if small else (8192, 4096)
+    rows, width = (8, 576) if small else (8192, 4096)
     layer = RMSNorm(width, eps=1e-6)
     return Use(
         lambda x, weight: torch.func.functional_call(layer, {"weight": weight}, x),
@@ -25,7 +25,7 @@ def rms_norm(small: bool) -> Use:
 
 def cross_entropy(small: bool) -> Use:
     tokens, classes = (8, 200) if small else (4096, 32000)
-    labels = torch.randint(0, classes, (tokens,), device=DEVICE)
+    labels = torch.randint(0, classes, (tokens,), device="cuda")
     return Use(FusedCrossEntropyLoss(), functional.cross_entropy, [noise(tokens, classes), labels])
 
 

@@ -4,7 +4,7 @@ import torch
 from liger_kernel import ops
 from torch.nn import functional
 
-from benchmarks.libraries.usage import DEVICE, Use, main, noise
+from benchmarks.libraries.usage import Use, main, noise
 
 
 def rms_norm(small: bool) -> Use:
@@ -36,7 +36,7 @@ def group_norm(small: bool) -> Use:
 
 def cross_entropy(small: bool) -> Use:
     tokens, classes = (8, 200) if small else (4096, 32000)
-    labels = torch.randint(0, classes, (tokens,), device=DEVICE)
+    labels = torch.randint(0, classes, (tokens,), device="cuda")
     labels[::7] = -100
     return Use(
         lambda logits, labels: ops.LigerCrossEntropyFunction.apply(logits, labels, None)[0],
