@@ -48,7 +48,7 @@ def test_every_config_of_an_autotuner_must_be_right(project):
     with project.bench(SCALE) as bench:
         bench.rejects(tuned, "correctness", "with the config")
         right = changed(tuned, "(triton.cdiv(n, 128),)", "lambda meta: (triton.cdiv(n, meta['BLOCK']),)")
-        assert "1 more autotune config" in bench.accepts(right).covered
+        assert "2 more autotune configs" in bench.accepts(right).covered
 
 
 def test_a_launcher_that_cannot_be_followed_gets_no_verdict(project):
