@@ -26,7 +26,8 @@ def check(program: Program) -> Iterator[Problem]:
 
     This covers `key`, `reset_to_zero`, `restore_value`, the configs, the heuristics and the grid's `meta[...]`. Triton
     3.9 raises an error for a wrong key; 3.6 ignores it, and never tunes again for another size. The rule also finds
-    those decorators below `@triton.jit`, and a config that leaves out a parameter.
+    those decorators below `@triton.jit`, and a config that leaves out a parameter. A key of nothing but tuned
+    parameters is a warning.
 
     The editor offers the parameter with the closest name.
     """
@@ -50,6 +51,7 @@ def check(program: Program) -> Iterator[Problem]:
                 if name.lower() != name or (name != "**" and _is_near(name, kernel, config)):
                     yield _unknown(program, kernel, config, name, "the config")
         yield from _incomplete(kernel)
+        yield from _tuned_keys(kernel)
         for name, heuristic in kernel.tuning.heuristics.items():
             if name.lower() != name and name not in kernel.parameters:
                 yield _unknown(program, kernel, heuristic, name, "the heuristic")
@@ -89,6 +91,17 @@ def _incomplete(kernel: Kernel) -> Iterator[Problem]:
         entries = config_entries(config)
         if (lacking := [name for name in needed if name not in entries]) and entries.keys() <= kernel.parameters.keys():
             yield Problem(config.node, f"this config does not set {lacking[0]}, as the others do")
+
+
+def _tuned_keys(kernel: Kernel) -> Iterator[Problem]:
+    """The key is read from the launch's arguments, before a config is chosen."""
+    autotune, configs = kernel.tuning.autotune, kernel.tuning.configs
+    keys = autotune.argument(1, "key") if autotune and configs else None
+    if keys and keys.op == "tuple" and keys.args:
+        tuned = config_entries(configs[0])
+        if all(each.op == "const" and each.detail in tuned and each.detail in kernel.parameters for each in keys.args):
+            message = "the key names only what the configs set, so the kernel is never tuned again for another size"
+            yield Problem(keys.node, message, severity="warning")
 
 
 def _unknown(program: Program, kernel: Kernel, place: Value, name: str, where: str) -> Problem:

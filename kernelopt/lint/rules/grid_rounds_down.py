@@ -15,7 +15,7 @@ from kernelopt.lint.analysis.grids import (
 from kernelopt.lint.analysis.indexing import Bound, factor_of
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.program import Program
-from kernelopt.lint.analysis.tiles import Tile
+from kernelopt.lint.analysis.tiles import Tile, program_axis
 from kernelopt.lint.analysis.values import Value, number, uncast
 from kernelopt.lint.findings import Fix
 from kernelopt.lint.rule import Problem, rule
@@ -52,11 +52,32 @@ def check(program: Program) -> Iterator[Problem]:
                 is_sure = tile.bound or blocks.extent.op == "numel" or launch.facts.number(blocks.extent)
                 fix = _fix(program, kernel, launch, tile, blocks)
                 yield Problem(blocks.value.node, message, related, fix, None if is_sure else "hint")
+        for launch in kernel.launches if kernel.made.get("loop") and not kernel.tiles else ():
+            yield from _rows_in_groups(program, kernel, launch)
         floored = [(loop, blocks) for loop in kernel.all("loop") if (blocks := _floored(loop))]
         for loop, blocks in floored[:MAX_LOOPS]:
             if bound := _expects_a_rest(kernel, loop, blocks):
                 message = f"{program.quote(blocks.value)} rounds down, so a partial block is left out; use tl.cdiv"
                 yield Problem(blocks.value.node, message, ((bound.comparison.node, "this mask expects one"),))
+
+
+def _rows_in_groups(program: Program, kernel: Kernel, launch: Launch) -> Iterator[Problem]:
+    """A program loops over its rows, and tests `program_id * ROWS + i < n` for the last group."""
+    blocks = quotient(launch.axis(0))
+    if not blocks or blocks.rounds_up or not is_data_size(blocks.extent) or may_be_divisible(launch, blocks.extent):
+        return
+    for test in (each for each in kernel.all("<") if each.shape == ()):
+        index, limit = kernel.algebra.of(test.args[0]), kernel.given(launch, test.args[1])
+        steps = [
+            atom.value
+            for term in index
+            if len(term) == 2 and any(program_axis(each.value) == 0 for each in term)
+            for atom in term
+            if atom.value.op == "param"
+        ]
+        if limit and limit.key == blocks.extent.key and steps and divides_by(launch, blocks, steps[0]):
+            message = f"{program.quote(blocks.value)} rounds down, so the last rows are left out; use triton.cdiv"
+            yield Problem(blocks.value.node, message, ((test.node, "the kernel expects a partial group"),))
 
 
 def _floored(loop: Value) -> Quotient | None:

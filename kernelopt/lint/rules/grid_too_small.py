@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from kernelopt.lint.analysis.grids import blocks_for, divides_by, given_limit, is_data_size, is_tested, quotient
-from kernelopt.lint.analysis.indexing import Bound
+from kernelopt.lint.analysis.indexing import Bound, factor_of
 from kernelopt.lint.analysis.kernels import Kernel, Launch
 from kernelopt.lint.analysis.program import Program
-from kernelopt.lint.analysis.tiles import Tile
+from kernelopt.lint.analysis.tensors import shape_source
+from kernelopt.lint.analysis.tiles import Tile, program_axis
 from kernelopt.lint.analysis.values import Value
 from kernelopt.lint.rule import Problem, rule
 
@@ -26,9 +27,9 @@ def check(program: Program) -> Iterator[Problem]:
     """The programs of a launch do not cover the data.
 
     The grid divides by more than a program handles, under some autotune config or always; its axes are swapped, or one
-    is missing, fixed or capped; or a row must fit one block, and the block is capped or autotuned. A block of one fixed
-    size for a row of any length gets a hint. The autotuner's trial runs can hide these faults, since another config has
-    already written the output.
+    is missing, fixed or capped, or counts the wrong axis; or a row must fit one block, and the block is capped or
+    autotuned. A block of one fixed size for a row of any length gets a hint. The autotuner's trial runs can hide these
+    faults, since another config has already written the output.
     """
     for kernel in program.kernels:
         for launch in kernel.launches:
@@ -40,6 +41,7 @@ def check(program: Program) -> Iterator[Problem]:
                     yield from _too_few(kernel, launch, tile, tile.bound)
                     yield from _miscounted(program, kernel, launch, tile, tile.bound)
             yield from _single_block(program, kernel, launch)
+            yield from _rows_by_width(program, kernel, launch)
 
 
 def _wide_steps(kernel: Kernel, launch: Launch, tile: Tile) -> Iterator[Problem]:
@@ -141,6 +143,23 @@ def _single_block(program: Program, kernel: Kernel, launch: Launch) -> Iterator[
                 message = f"one block must hold {program.quote(limit)} elements, but it may have only {least}"
                 # Under an autotuner the result depends on the config. A fixed block may be known to be enough.
                 yield Problem(launch.call.node, message, related, severity=None if len(set(lengths)) > 1 else "hint")
+
+
+def _rows_by_width(program: Program, kernel: Kernel, launch: Launch) -> Iterator[Problem]:
+    """One program for each row of a matrix, where the grid counts its columns."""
+    count = launch.axis(0)
+    if not (count and count.op == "size" and count.detail in (1, -1) and len(launch.grid.args) == 1):
+        return
+    for access in (each for each in kernel.accesses if len(each.bounds) == 1 and len(each.bounds[0].index) == 1):
+        bound, tensor = access.bounds[0], launch.arguments.get(access.pointer.base or "")
+        limit = given_limit(launch, bound)
+        if not (limit and limit.key == count.key and tensor and shape_source(tensor) is count.args[0]):
+            continue
+        rows = [atom for term in access.address for atom in term if program_axis(atom.value) == 0]
+        if rows and factor_of(access.address, rows[0]) == bound.limit and not is_tested(launch, count):
+            message = f"each program takes one row, but {program.quote(count)} is the length of a row, not their number"
+            yield Problem(launch.grid.node, message, ((access.call.node, "the rows are addressed here"),))
+            return
 
 
 def _can_be_less(launch: Launch, block: Value, limit: Value) -> bool:

@@ -91,3 +91,11 @@ def k(x, y, n, B: tl.constexpr):
 
 def run(x):
     k[lambda m: (triton.cdiv(x.numel(), m["B"]),)](x, x.view(-1), x.numel())
+
+
+# --- key-is-tuned
+@triton.autotune([triton.Config({"B": 64}), triton.Config({"B": 128})], key=["B"])  # KO401
+@triton.jit
+def k(x, n, B: tl.constexpr):
+    i = tl.program_id(0) * B + tl.arange(0, B)
+    tl.store(x + i, 0.0, mask=i < n)

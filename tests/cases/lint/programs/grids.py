@@ -105,6 +105,20 @@ def run(x, o):
     k[(x.shape[0],)](x, o, x.shape[1])  # KO303
 
 
+# --- grid-rows-per-program
+@triton.jit
+def k(x, M, N, R: tl.constexpr, B: tl.constexpr):
+    first = tl.program_id(0) * R
+    c = tl.arange(0, B)
+    for j in range(R):
+        row = first + j
+        tl.store(x + row * N + c, 0.0, mask=(c < N) & (row < M))
+
+def run(x):
+    M, N = x.shape
+    k[(M // 4,)](x, M, N, 4, triton.next_power_of_2(N))  # KO302
+
+
 # --- launch-pointer-for-size
 @triton.jit
 def k(x, n, y, B: tl.constexpr):
@@ -177,3 +191,14 @@ def k(c, M, N, BM: tl.constexpr, BN: tl.constexpr, G: tl.constexpr):
 def run(c):
     M, N = c.shape
     k[lambda m: ((m["M"] // m["BM"]) * triton.cdiv(N, m["BN"]),)](c, M, N, BM=64, BN=64, G=8)  # KO302
+
+
+# --- grid-counts-columns
+@triton.jit
+def k(x, o, n, B: tl.constexpr):
+    c = tl.arange(0, B)
+    tl.store(o + tl.program_id(0), tl.sum(tl.load(x + tl.program_id(0) * n + c, mask=c < n, other=0.0)))
+
+def run(x, o):
+    rows, cols = x.shape
+    k[(cols,)](x, o, cols, triton.next_power_of_2(cols))  # KO303
