@@ -15,7 +15,7 @@ from pathlib import Path
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject, Terms
 
-# A repository must not be able to choose what code runs, or to make the gates easier to pass.
+# A repository must not be able to choose what code runs, to make the gates easier to pass, or to have runs removed.
 PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
 PLACE_KEYS = ("python", "worker", "ray", "gpus")  # where kernels run, which the user's own file may set
 LOCAL = "local"  # as a worker, it sets that file aside
@@ -61,6 +61,7 @@ class Settings:
     token_budget: int | None = None
     effort: Effort = Effort()
     max_calls: int = 8  # of the recorded ones, in a workload
+    store_mb: float = 1024.0  # of its runs
 
     def seconds(self, with_model: bool) -> float:
         return self.budget or (AGENTS_BUDGET_S if with_model else BUDGET_S)
@@ -123,6 +124,7 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         _count("token_budget", values["token_budget"]) if "token_budget" in values else None,
         Effort(**{name: _count(name, values[name]) for name in EFFORT_KEYS if name in values}),
         _count("max_calls", values.get("max_calls", default.max_calls)),
+        _positive("store's limit", values.get("store_mb", default.store_mb), "MB"),
     )
 
 

@@ -16,9 +16,9 @@ from kernelopt.jobs.records import Edit
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.settings import Settings
+from kernelopt.system.editing import write_all
 from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
-from kernelopt.targets.snapshot import write_all
 from support import IMPORTS, SCALE, Bench, changed
 
 KERNEL = SCALE[: SCALE.index("def scale(")]

@@ -4,7 +4,7 @@ import argparse
 from typing import NoReturn
 
 from kernelopt import __version__
-from kernelopt.cli import check_flags
+from kernelopt.cli import check_flags, clean_flags
 from kernelopt.errors import KernelOptError
 from kernelopt.pool.bootstrap import ARGUMENTS
 from kernelopt.settings import TOKEN_BUDGET, Effort
@@ -125,6 +125,7 @@ def build_parser() -> argparse.ArgumentParser:
     optimize.add_argument("targets", nargs="+", metavar="FILE[::name]", help=f"{target}; or several, or a folder")
     _add_search_flags(optimize)
     _add_effort_flags(optimize)
+    clean_flags.add_limit_flag(optimize)
     resume = command("resume", worker, "go on with runs that were stopped or are waiting, as far as this machine can")
     resume.add_argument("runs", nargs="+", metavar="RUN", help="a run's name, or the path of its folder")
     resume.add_argument("--replies", action="append", default=[], metavar="FILE", help="an OpenAI Batch output file")
@@ -147,6 +148,7 @@ def build_parser() -> argparse.ArgumentParser:
     runs = command("runs", output, "list this project's runs, or tell the story of one")
     runs.add_argument("run", nargs="?", metavar="RUN", help="a run's name, or the path of its folder")
     runs.add_argument("--html", metavar="FILE", help="write the story here as one self-contained page, with plots")
+    clean_flags.add_clean_flags(command("clean", output, "remove old runs from this project's store"))
     command("doctor", worker, "show what this machine has, what is missing and how to get it")
     serve = command("serve", python, "run the language server on standard input and output")
     serve.add_argument("--stdio", action="store_true", help="the only transport; accepted because editors pass it")

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from kernelopt.cli import recording, report, searching, telling
+from kernelopt.cli import cleaning, recording, report, searching, telling
 from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
@@ -104,5 +104,6 @@ HANDLERS: dict[str, Callable[[argparse.Namespace, Control], Answer]] = {
     "verify": _verify,
     "record": recording.record,
     "runs": _runs,
+    "clean": cleaning.clean,
     "doctor": _doctor,
 }

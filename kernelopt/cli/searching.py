@@ -17,7 +17,7 @@ from kernelopt.jobs.codec import encode
 from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
 from kernelopt.settings import project_root
-from kernelopt.targets.snapshot import write, write_all
+from kernelopt.system.editing import write, write_all
 
 UNMEASURED = "Not applied: no GPU has timed this edit. To write it anyway, add --accept-unmeasured."
 

@@ -9,7 +9,7 @@ from kernelopt.jobs.codec import encode
 from kernelopt.store.runs import RunFolder
 from kernelopt.story.page import page
 from kernelopt.story.reading import read_run
-from kernelopt.targets.snapshot import write
+from kernelopt.system.editing import write
 
 
 def answer(folder: RunFolder, html: str | None) -> Answer:

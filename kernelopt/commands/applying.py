@@ -1,12 +1,13 @@
 """Writes results to the user's files."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kernelopt.commands.optimize import Optimization
 from kernelopt.errors import KernelOptError
+from kernelopt.system.editing import write_all
 from kernelopt.targets.change import shown
-from kernelopt.targets.snapshot import write_all
 
 
 def changed_files(done: Optimization) -> dict[Path, bytes]:
@@ -20,18 +21,23 @@ def apply(done: Optimization) -> None:
 
 def apply_all(runs: Sequence[Optimization]) -> list[str | None]:
     """Returns why each was not applied, if it was not. One outdates another only if that one imports what it edits."""
-    outdated, written, refusals = [done.target.snapshot.outdated() for done in runs], set[Path](), list[str | None]()
-    for done, changed in zip(runs, outdated, strict=True):
-        changed = changed or next(map(shown, sorted(written & _rests_on(done))), None)
+    written, refusals = dict[Path, bytes](), list[str | None]()
+    for done in runs:
         try:
-            if changed:
-                raise KernelOptError(f"{changed} has changed since the result was verified, so it was not applied")
-            write_all(changed_files(done))
-            written.update(changed_files(done))
+            _require_unchanged(done, written)
+            write_all(changed_files(done), last_check=functools.partial(_require_unchanged, done, written))
+            written |= changed_files(done)
             refusals.append(None)
         except KernelOptError as error:
             refusals.append(str(error))
     return refusals
+
+
+def _require_unchanged(done: Optimization, written: Mapping[Path, bytes]) -> None:
+    """A file may have its new text already, so an edit that a power cut left half made can be finished."""
+    changed = next(map(shown, sorted(written.keys() & _rests_on(done))), None)
+    if changed := changed or done.target.snapshot.outdated({**written, **changed_files(done)}):
+        raise KernelOptError(f"{changed} has changed since the result was verified, so it was not applied")
 
 
 def _rests_on(done: Optimization) -> set[Path]:

@@ -3,7 +3,6 @@
 import functools
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from kernelopt.lint.options import Options, load_options
 from kernelopt.lint.rules.unchecked import MAX_BYTES, REFUSED, UNREADABLE
 from kernelopt.pool.control import Control
 from kernelopt.source.encoding import decode_source, encode_like
+from kernelopt.system.janitor import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def _replace(path: Path, old: bytes, new: bytes) -> None:
         raise OSError("the file is read-only")
     if path.read_bytes() != old:
         raise OSError("the file changed while it was being checked")
-    with tempfile.TemporaryDirectory(prefix=".kernelopt-", dir=path.parent) as folder:
+    with scratch_folder(path.parent) as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(new)
         shutil.copymode(path, draft)

@@ -26,6 +26,7 @@ from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import BASELINE
 from kernelopt.search.result import Result
 from kernelopt.settings import TOKEN_BUDGET, Settings
+from kernelopt.store.cleaning import keep_within
 from kernelopt.store.index import Store
 from kernelopt.store.lessons import recall, remember
 from kernelopt.store.runs import RunFolder
@@ -65,8 +66,9 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
         raise KernelOptError("a batch file names its model: add --llm MODEL")
     manifest = Manifest(stored(target, request, settings.root), team, settings.test_command is not None)
     with _model(team, settings, None):  # so that a missing key stops the command before it makes a run
-        folder = store.begin_run(target.label, encode(manifest))
-    folder.keep(target.blobs, TakeProfile(target.subject).hashes())
+        keep_within(store, settings.store_mb, control.progress)
+        files = {name: target.blobs[name] for name in TakeProfile(target.subject).hashes()}
+        folder = store.begin_run(target.label, encode(manifest), files)
     with folder.claimed():
         return _go_on(folder, manifest, Journal(folder, target.blobs), settings, budget, remeasure=True)
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from kernelopt.recordings.shelf import Recording, Shelf, stored_path, together
 from kernelopt.recordings.sizes import Sizes, at_sizes
 from kernelopt.recordings.spool import collect
 from kernelopt.store.index import make_folder
+from kernelopt.system.janitor import scratch_folder
 
 SIZE_LIMIT_MB = 256.0
 
@@ -32,8 +32,7 @@ def record(
     """It replaces what the same command recorded before. Once the command has run, nothing here raises."""
     shelf, name = _shelf(project), _name(stored_path(project, command.folder), *command.words)
     others = {value for key, each in shelf.read().items() if key != name for value in each.values}
-    with tempfile.TemporaryDirectory(prefix="kernelopt-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder)
+    with scratch_folder() as scratch:
         running.prepare(scratch, project, int(limit_mb * 2**20) - shelf.size(others))
         status = running.run(command, scratch, control)
         recording, warnings = collect(scratch / "spool", project)

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from kernelopt.pool.control import Control
 from kernelopt.pool.environment import without_secrets
 from kernelopt.pool.shell import run_shell
 from kernelopt.settings import Settings
+from kernelopt.system.janitor import scratch_folder
 from kernelopt.targets.base import Target
 from kernelopt.targets.mirror import Mirror
 from kernelopt.targets.snapshot import display_name
@@ -80,8 +80,7 @@ class OwnTests:
         return self._run(Edit())
 
     def _run(self, edit: Edit) -> _Outcome:
-        with tempfile.TemporaryDirectory(prefix="kernelopt-", ignore_cleanup_errors=True) as folder:
-            scratch = Path(folder).resolve()
+        with scratch_folder() as scratch:
             mirror, mark = self._mirror(scratch, edit), scratch / "imported"
             file = mirror.of(self._target.snapshot.origins[self._target.subject.path]).resolve()
             for name in ("witness", "tmp"):

@@ -1,21 +1,20 @@
 """Runs a shell command of the user's, within a time limit, and keeps only the end of its output."""
 
-import contextlib
-import os
-import select
 import subprocess
-import sys
+import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 from kernelopt.errors import Aborted
 from kernelopt.pool.control import Control
+from kernelopt.system.family import started
+from kernelopt.system.janitor import APART
 
-SUPERVISOR = Path(__file__).with_name("supervisor.py")
 KEPT_BYTES = 8000
+POLL_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,24 +26,25 @@ class Exit:
 def run_shell(
     command: str, folder: Path, scratch: Path, environment: Mapping[str, str], limit_s: float, control: Control
 ) -> Exit:
-    deadline, tail, ended = time.monotonic() + limit_s, b"", False
-    with subprocess.Popen(
-        [sys.executable, "-I", SUPERVISOR, scratch, command],
-        cwd=folder,
-        env=environment,
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,  # Ctrl-C is for the front end, which decides what stops
-    ) as process:
-        output = cast(IO[bytes], process.stdout).fileno()
-        while not ended and time.monotonic() < deadline and not control.abort.is_set():
-            if select.select([output], [], [], 0.05)[0]:
-                chunk = os.read(output, 1 << 16)
-                tail, ended = (tail + chunk)[-KEPT_BYTES:], not chunk
-        with contextlib.suppress(BrokenPipeError):
-            cast(IO[bytes], process.stdin).write(b"\n")
-    if control.abort.is_set():
-        raise Aborted
-    return Exit(process.returncode if ended else None, tail.decode(errors="replace"))
+    """All that the command has started ends with it."""
+    deadline, tail = time.monotonic() + limit_s, bytearray()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
+    with started(command, environment, scratch, shell=True, cwd=folder, **streams, **APART) as family:
+        reader = threading.Thread(target=_keep_end, args=(family.process.stdout, tail), daemon=True)
+        reader.start()
+        while (status := family.process.poll()) is None and time.monotonic() < deadline:
+            if control.abort.wait(POLL_S):
+                raise Aborted
+        family.end()
+    reader.join(timeout=2)
+    return Exit(None if status is None else as_shell_status(status), tail.decode(errors="replace"))
+
+
+def as_shell_status(status: int) -> int:
+    return status if status >= 0 else 128 - status
+
+
+def _keep_end(output: IO[bytes], tail: bytearray) -> None:
+    with output:
+        while chunk := output.read(1 << 16):
+            tail[:] = (tail + chunk)[-KEPT_BYTES:]

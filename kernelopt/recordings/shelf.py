@@ -19,8 +19,10 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.recording import RecordedCall
 from kernelopt.jobs.wire import digest
+from kernelopt.system.files import DRAFT, NewerFormat, replace_file, require_format, writing
 
 FORMAT = 1
+HASH = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Shelf:
         found = {}
         for file in sorted(self.folder.glob("*.json")):
             with contextlib.suppress(FileNotFoundError):  # another command has just cleared it
-                found[file.stem] = _parsed(file, file.stat().st_mtime_ns, file.stat().st_size)
+                found[file.stem] = _read(file)
         return found
 
     def values(self, name: str) -> bytes:
@@ -86,38 +88,57 @@ class Shelf:
         """In place of an earlier one of that name."""
         with self._changing():
             for each in recording.values & values.keys():
-                self._write(self.folder / "values" / each, values[each].read_bytes())
-            self._write(self.folder / f"{name}.json", json.dumps(encode(recording)).encode())
+                replace_file(self.folder / "values" / each, values[each].read_bytes())
+            replace_file(self.folder / f"{name}.json", json.dumps(encode(recording)).encode())
 
     def clear(self) -> None:
         with self._changing():
             for file in self.folder.glob("*.json"):
                 file.unlink()
 
+    def require_known_format(self) -> None:
+        """A damaged recording passes, since it may be replaced or cleared."""
+        for file in self.folder.glob("*.json"):
+            try:
+                _read(file)
+            except NewerFormat:
+                raise
+            except (KernelOptError, FileNotFoundError):
+                continue
+
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:
-        (self.folder / "values").mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
-            yield
-            named = {name for each in self.read().values() for name in each.values}
-            for file in (self.folder / "values").iterdir():
-                if file.name not in named:
-                    file.unlink()
+        """Values that no recording names go at the end, also those of a change that failed or was killed."""
+        with writing(self.folder):
+            (self.folder / "values").mkdir(parents=True, exist_ok=True)
+            with FileLock(self.folder / "lock"):
+                self.require_known_format()
+                try:
+                    yield
+                finally:
+                    self._drop_unnamed()
 
-    def _write(self, file: Path, content: bytes) -> None:
-        draft = self.folder / "draft"
-        draft.write_bytes(content)
-        draft.replace(file)
+    def _drop_unnamed(self) -> None:
+        named = {name for each in self.read().values() for name in each.values}
+        for file in (self.folder / "values").iterdir():
+            if file.name not in named and HASH.fullmatch(file.name.removesuffix(DRAFT)):
+                file.unlink()
+        for draft in self.folder.glob(f"*.json{DRAFT}"):
+            draft.unlink()
+
+
+def _read(file: Path) -> Recording:
+    status = file.stat()
+    return _parsed(file, status.st_mtime_ns, status.st_size)
 
 
 @functools.lru_cache(maxsize=64)  # the editor asks at each request
 def _parsed(file: Path, _changed: int, _size: int) -> Recording:
     try:
         content = json.loads(file.read_bytes())
-        if content["format"] > FORMAT:
-            raise KernelOptError(f"{file} was written by a newer KernelOPT (format {content['format']}): upgrade it")
+        require_format(content["format"], FORMAT, file)
         recording = decode(Recording, content)
-        if not all(re.fullmatch("[0-9a-f]{64}", name) for name in recording.values):
+        if not all(HASH.fullmatch(name) for name in recording.values):
             raise ValueError("values are named by their hash")
         if not all(call.files and call.count > 0 and call.elements >= 0 for call in recording.calls):
             raise ValueError("a call has no file or no count")

@@ -48,3 +48,14 @@ def remember(store: Store, learned: Experience) -> None:
     with store.index() as index:
         index.executemany("INSERT OR IGNORE INTO lessons VALUES (?, ?, ?, ?, ?)", map(astuple, learned.lessons))
         index.executemany("INSERT OR IGNORE INTO tries VALUES (?, ?, ?)", map(astuple, learned.tries))
+
+
+def count_lessons(store: Store) -> int:
+    """With the tries."""
+    return len(store.rows("SELECT id FROM lessons UNION ALL SELECT id FROM tries"))
+
+
+def forget_lessons(store: Store) -> None:
+    with store.index() as index:
+        index.execute("DELETE FROM lessons")
+        index.execute("DELETE FROM tries")

@@ -1,19 +1,27 @@
 """What an editor shows on one file's kernels, kept so that it survives a restart."""
 
+import contextlib
 import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+
+from filelock import FileLock
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.wire import digest
 from kernelopt.store.index import make_folder
-from kernelopt.store.runs import FORMAT, require_format
+from kernelopt.store.runs import FORMAT, MALFORMED
+from kernelopt.system.files import replace_file, require_format, writing
 from kernelopt.targets.version import Version
 
 Kind = Literal["profile", "result", "verdict", "hint", "failure"]
 Severity = Literal["error", "warning", "information"]
+NAME = re.compile(r".*-[0-9a-f]{12}\.(json|diff)(\.part)?")
+PATIENCE_S = 2  # for another window, which holds the lock while it writes one file
 
 
 @dataclass(frozen=True)
@@ -86,34 +94,78 @@ class Notebook:
         self.entries = tuple(e for e in self.entries if e.kind not in kinds or kernel not in (None, e.kernel))
 
 
+def _folder(root: Path) -> Path:
+    return root / ".kernelopt/editor"
+
+
 def _path(root: Path, file: str, suffix: str) -> Path:
-    return root / ".kernelopt/editor" / f"{Path(file).stem[:40]}-{digest(file.encode(errors='replace'))[:12]}{suffix}"
+    return _folder(root) / f"{Path(file).stem[:40]}-{digest(file.encode(errors='replace'))[:12]}{suffix}"
 
 
 def load_notebook(root: Path, file: str) -> Notebook:
+    return _load(_path(root, file, ".json"))
+
+
+def _load(path: Path) -> Notebook:
     """A damaged one counts as empty: it holds nothing that cannot be measured again."""
-    path = _path(root, file, ".json")
     try:
         content = json.loads(path.read_bytes())
-        require_format(content["format"], path)
+        require_format(content["format"], FORMAT, path)
         return decode(Notebook, content)
-    except (OSError, ValueError, TypeError, LookupError, AttributeError):
+    except (OSError, *MALFORMED):
         return Notebook()
 
 
-def save_notebook(root: Path, file: str, notebook: Notebook) -> None:
-    """Opening and saving files alone leaves nothing in the project."""
-    load_notebook(root, file)  # which refuses a newer format
-    if notebook.entries or _path(root, file, ".json").exists():
-        save_beside(root, file, ".json", json.dumps(encode(notebook)))
+def save_notebook(root: Path, file: str, notebook: Notebook, before: tuple[Entry, ...] = ()) -> None:
+    """Stores what has changed since its entries were `before`, so what another window has stored meanwhile stays.
+
+    Opening and saving files alone leaves nothing in the project.
+    """
+    path = _path(root, file, ".json")
+    if notebook.entries or path.exists():
+        with _locked(root):
+            replace_file(path, json.dumps(encode(_merged(_load(path), notebook, before))).encode())
+
+
+def _merged(stored: Notebook, ours: Notebook, before: tuple[Entry, ...]) -> Notebook:
+    dropped = [encode(entry) for entry in before if entry not in ours.entries]
+    merged = Notebook(tuple(entry for entry in stored.entries if encode(entry) not in dropped), ours.good)
+    for entry in ours.entries:
+        if entry not in before:
+            merged.remove(entry.kernel, entry.kind)
+            merged.entries += (entry,)
+    # Another window's hint is about a change since that window's last good version.
+    for kernel in {hint.kernel for hint in merged.hints} - {hint.kernel for hint in ours.hints}:
+        with contextlib.suppress(KernelOptError):
+            if stored.good:
+                merged.good = (merged.good or stored.good).with_kernel_of(stored.good, kernel)
+    return merged
 
 
 def save_beside(root: Path, file: str, suffix: str, text: str) -> Path:
-    path = _path(root, file, suffix)
-    try:
-        make_folder(root / ".kernelopt")
-        path.parent.mkdir(exist_ok=True)
-        (draft := path.with_suffix(".part")).write_text(text, "utf-8")
-        return draft.replace(path)
-    except OSError as error:
-        raise KernelOptError(f"cannot write {path}: {error.strerror}") from error
+    with _locked(root):
+        replace_file(path := _path(root, file, suffix), text.encode())
+    return path
+
+
+def clear_notebooks(root: Path) -> None:
+    with _locked(root):
+        for path in notebook_files(root):
+            path.unlink()
+
+
+def notebook_files(root: Path) -> list[Path]:
+    """With their diffs and drafts. It refuses a newer format."""
+    found = [path for path in _folder(root).glob("*") if NAME.fullmatch(path.name)]
+    for path in found:
+        _load(path)
+    return found
+
+
+@contextlib.contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    make_folder(root / ".kernelopt")
+    with writing(_folder(root)):
+        _folder(root).mkdir(exist_ok=True)
+        with FileLock(_folder(root) / "lock", timeout=PATIENCE_S):
+            yield

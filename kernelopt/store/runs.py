@@ -11,7 +11,8 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,15 +21,13 @@ from filelock import FileLock, Timeout
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.blobs import Blobs
+from kernelopt.system.files import DRAFT, replace_file, require_format, writing
 
 FORMAT = 1
-
-
-def require_format(found: int, what: object) -> None:
-    if found > FORMAT:
-        raise KernelOptError(
-            f"{what} was written by a newer KernelOPT (format {found}, and this one reads {FORMAT}): upgrade it"
-        )
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+# The name of run.json while the folder is being made or removed. A folder that is being copied in never has it.
+MARK_OF_DEBRIS = "not-a-run.json"
+CLAIM_S = 1.0  # another command may hold the lock for a moment, to see whether it is free
 
 
 @dataclass(frozen=True)
@@ -46,23 +45,76 @@ class RunFolder:
     def requests(self) -> Path:
         return self.path / "requests.jsonl"
 
-    def begin(self, manifest: dict[str, Any]) -> None:
-        (self.path / "files").mkdir(parents=True)
-        self._write("run.json", {"format": FORMAT, "run": self.path.name, **manifest})
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.jsonl"
+
+    def begin(self, manifest: dict[str, Any], files: Mapping[str, bytes]) -> None:
+        with writing(self.path):
+            self.path.mkdir(parents=True)
+            try:
+                mark = self.path / MARK_OF_DEBRIS
+                mark.write_bytes(_document({"format": FORMAT, "run": self.path.name, **manifest}))
+                (self.path / "files").mkdir()
+                for name, content in files.items():
+                    (self.path / "files" / name).write_bytes(content)
+                mark.replace(self.path / "run.json")
+            except OSError:
+                shutil.rmtree(self.path, ignore_errors=True)
+                raise
 
     def finish(self, result: dict[str, Any]) -> None:
-        self._write("result.json", result)
+        replace_file(self.path / "result.json", _document(result))
 
     def set_requests(self, lines: Sequence[str]) -> None:
         if lines:
-            self.requests.write_bytes("".join(lines).encode())
+            replace_file(self.requests, "".join(lines).encode())
         else:
             self.requests.unlink(missing_ok=True)
+
+    def remove(self, unless_used_after: float) -> bool:
+        """It stops being a run in one step, which needs no space. False if it is in use."""
+        try:
+            with FileLock(self.path / "lock", timeout=0) if self.was_claimed() else contextlib.nullcontext():
+                if self.used() > unless_used_after:
+                    return False
+                (self.path / "run.json").replace(self.path / MARK_OF_DEBRIS)
+        except (Timeout, FileNotFoundError):
+            return False
+        shutil.rmtree(self.path / "files", ignore_errors=True)  # first, so that the mark is there if a kill comes
+        shutil.rmtree(self.path, ignore_errors=True)
+        return True
+
+    def used(self) -> float:
+        """When it was last written to."""
+        later = (path for name in ("journal.jsonl", "result.json") if (path := self.path / name).exists())
+        return max(path.stat().st_mtime for path in (self.path / "run.json", *later))
+
+    def has_gone_on(self, outcome: str) -> bool:
+        """Since its result. A command ends its steps with its seconds, and only a late reply may come after those."""
+        steps = [entry for entry in self.entries() if "reply" not in entry or outcome == "waiting"]
+        return any("seconds" in entry for entry in steps) and "seconds" not in steps[-1]
+
+    def has_replies(self) -> bool:
+        """Without parsing the journal, since this is asked of every run."""
+        return b'\n{"reply":' in b"\n" + self._whole_lines()
+
+    def was_claimed(self) -> bool:
+        return (self.path / "lock").exists()
+
+    def is_claimed(self) -> bool:
+        if not self.was_claimed():
+            return False
+        try:
+            with FileLock(self.path / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
 
     def manifest(self) -> dict[str, Any]:
         try:
             manifest: dict[str, Any] = json.loads((self.path / "run.json").read_bytes())
-            require_format(manifest["format"], f"run {self.id}")
+            require_format(manifest["format"], FORMAT, f"run {self.id}")
         except (ValueError, LookupError, TypeError) as error:
             raise KernelOptError(f"run.json of run {self.id} is damaged: {error!r}") from error
         return manifest
@@ -75,16 +127,23 @@ class RunFolder:
     def keep(self, blobs: Blobs, names: Iterable[str]) -> None:
         for name in names:
             if not (path := self.path / "files" / name).exists():
-                (draft := self.path / "file.part").write_bytes(blobs[name])
-                draft.replace(path)
+                replace_file(path, blobs[name])
 
     def load_files(self, blobs: Blobs) -> None:
         for path in (self.path / "files").iterdir():
             blobs.add(path.read_bytes())
 
     def append(self, entry: dict[str, Any]) -> None:
-        with (self.path / "journal.jsonl").open("ab") as journal:
-            journal.write(json.dumps(entry).encode() + b"\n")
+        """Half a line is taken back, since another thread's entry may still find room after it."""
+        with writing(self.journal):
+            size = self.journal.stat().st_size if self.journal.exists() else 0
+            try:
+                with self.journal.open("ab") as journal:
+                    journal.write(json.dumps(entry).encode() + b"\n")
+            except OSError:
+                with contextlib.suppress(OSError):
+                    os.truncate(self.journal, size)
+                raise
 
     def entries(self) -> list[dict[str, Any]]:
         try:
@@ -94,22 +153,26 @@ class RunFolder:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """For the one command that may add to the journal. A last line that a kill cut short is removed."""
-        try:
-            lock = FileLock(self.path / "lock").acquire(timeout=0)
-        except Timeout:
-            raise KernelOptError(f"run {self.id} is going on in another process") from None
+        """For the one command that may write to the folder. What a kill left half written is removed."""
+        with writing(self.path):
+            try:
+                lock = FileLock(self.path / "lock").acquire(timeout=CLAIM_S)
+            except Timeout:
+                raise KernelOptError(f"run {self.id} is going on in another process") from None
         with lock:
-            if (path := self.path / "journal.jsonl").exists():
-                os.truncate(path, len(self._whole_lines()))
+            if not (self.path / "run.json").exists():
+                raise KernelOptError(f"run {self.id} has just been removed")
+            self.manifest()
+            if self.journal.exists() and self.journal.stat().st_size != (whole := len(self._whole_lines())):
+                os.truncate(self.journal, whole)
+            for draft in [*self.path.glob(f"*{DRAFT}"), *self.path.glob(f"files/*{DRAFT}")]:
+                draft.unlink()
             yield
 
     def _whole_lines(self) -> bytes:
-        path = self.path / "journal.jsonl"
-        content = path.read_bytes() if path.exists() else b""
+        content = self.journal.read_bytes() if self.journal.exists() else b""
         return content[: content.rfind(b"\n") + 1]
 
-    def _write(self, name: str, value: dict[str, Any]) -> None:
-        draft = self.path / f"{name}.part"
-        draft.write_text(json.dumps(value, indent=1), "utf-8")
-        draft.replace(self.path / name)
+
+def _document(value: dict[str, Any]) -> bytes:
+    return json.dumps(value, indent=1).encode()

@@ -10,12 +10,10 @@ from kernelopt.jobs.codec import decode
 from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import BASELINE
 from kernelopt.search.result import Result
-from kernelopt.store.runs import RunFolder
+from kernelopt.store.runs import MALFORMED, RunFolder
 from kernelopt.story.diffs import Versions
 from kernelopt.story.records import State, Story
 from kernelopt.story.telling import Telling
-
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ def _story(cover: Story, folder: RunFolder, manifest: dict[str, Any], result: Re
     telling = Telling(history, journal.verdicts, Versions(subject["files"], journal.blobs))
     return replace(
         cover,
-        state="unfinished" if result and _has_gone_on(folder, result) else cover.state,
+        state="unfinished" if result and folder.has_gone_on(result.outcome) else cover.state,
         baseline=history.studies.get(BASELINE, history.profile),
         tuner=telling.tuner(),
         iterations=telling.iterations(),
@@ -70,9 +68,3 @@ def _story(cover: Story, folder: RunFolder, manifest: dict[str, Any], result: Re
         usage=history.usage if history.exchanges else None,
         candidates=telling.points,
     )
-
-
-def _has_gone_on(folder: RunFolder, result: Result) -> bool:
-    """A command ends its steps with its seconds. Only a reply that was on its way may come after those."""
-    steps = [entry for entry in folder.entries() if "reply" not in entry or result.outcome == "waiting"]
-    return any("seconds" in entry for entry in steps) and "seconds" not in steps[-1]

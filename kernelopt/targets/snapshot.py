@@ -1,14 +1,9 @@
 """The files that a target needs, as they were when the run began."""
 
-import contextlib
-import os
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelopt.errors import KernelOptError
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.module import Module
 from kernelopt.targets.gathering import Gathering
@@ -38,10 +33,11 @@ class Snapshot:
         """The file, those of these that import it by name, and so on."""
         return reachable([path], lambda each: [other for other in among if each in self.imports.get(other, ())])
 
-    def outdated(self) -> str | None:
-        """The name of a source file that has changed since, if one has. A log beside the code may."""
+    def outdated(self, edit: Mapping[Path, bytes] | None = None) -> str | None:
+        """The name of a source file that has changed since, other than by `edit`. A log beside the code may."""
         for path, origin in self.origins.items():
-            if origin.suffix == ".py" and (not origin.is_file() or read(origin, {}) != self.contents[path]):
+            allowed = (self.contents[path], (edit or {}).get(origin))
+            if origin.suffix == ".py" and (not origin.is_file() or read(origin, {}) not in allowed):
                 return display_name(path)
         return None
 
@@ -49,31 +45,6 @@ class Snapshot:
 def display_name(path: str) -> str:
     """A path in the snapshot as the user knows it: from the project's root, or from above its package."""
     return path.partition("/")[2]
-
-
-def write(file: Path, content: bytes) -> None:
-    write_all({file: content})
-
-
-def write_all(contents: Mapping[Path, bytes]) -> None:
-    """Replaces each file in one step, keeping its mode and any symbolic link to it; and none until all are ready."""
-    drafts = {}
-    try:
-        with contextlib.ExitStack() as folders:
-            for file, content in ((file.resolve(), content) for file, content in contents.items()):
-                if not file.is_file():
-                    file.write_bytes(content)
-                    continue
-                if not os.access(file, os.W_OK) or not file.stat().st_mode & 0o222:
-                    raise KernelOptError(f"cannot write {file}: it is read-only")
-                folder = folders.enter_context(tempfile.TemporaryDirectory(dir=file.parent, prefix=".kernelopt-"))
-                drafts[file] = Path(folder, file.name)
-                drafts[file].write_bytes(content)
-                shutil.copymode(file, drafts[file])
-            for file, draft in drafts.items():
-                draft.replace(file)
-    except OSError as error:
-        raise KernelOptError(f"cannot write {file}: {error.strerror}") from error
 
 
 def take_snapshot(files: Sequence[Path], project: Path, unsaved: Mapping[Path, bytes]) -> Snapshot:

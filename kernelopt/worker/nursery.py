@@ -1,7 +1,8 @@
 """Forks runners from a process that has imported torch but has seen neither CUDA nor a job.
 
 So a fresh runner costs no import of torch, and holds nothing of the judge's. The nursery also outlives the judge
-by a moment, however that ends, to kill the runners and remove the scratch folder.
+by a moment, however that ends, to kill the runners and remove the scratch folder. If the nursery is killed, its runners
+die with it, the judge gives up, and the understudy tidies up.
 """
 
 import contextlib
@@ -20,7 +21,7 @@ from typing import Any, NoReturn, Self
 
 from kernelopt.worker import ncu
 
-PR_SET_CHILD_SUBREAPER = 36
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 COUNTED = """
 import sys
 sys.path[:] = [sys.argv[1] + "/code", *filter(None, sys.path)]
@@ -31,8 +32,8 @@ serve(socket.socket(fileno=int(sys.argv[2])), "gpu", pathlib.Path(sys.argv[1]))
 
 
 class Nursery:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
+    def __init__(self, connection: socket.socket, may_give_up: bool = False) -> None:
+        self._connection, self._may_give_up = connection, may_give_up
         self._lock = threading.Lock()
         self._branches: dict[bool, Nursery] = {}  # by whether their runners interpret
         self._parents: dict[int, Nursery] = {}
@@ -41,6 +42,7 @@ class Nursery:
     def start(cls, scratch: Path, private: Sequence[int]) -> Self:
         ours, theirs = socket.socketpair()
         if os.fork() == 0:
+            os.setsid()  # a kill of the judge's whole group must leave it time
             ours.close()
             for descriptor in (0, *private):
                 os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
@@ -54,7 +56,7 @@ class Nursery:
         There are two, since Triton settles on import whether it interprets.
         """
         for interprets in () if self._branches else (not with_gpu, with_gpu):
-            self._branches[interprets] = Nursery(self._fork(f"{_role(interprets)}+{library}")[1])
+            self._branches[interprets] = Nursery(self._fork(f"{_role(interprets)}+{library}")[1], may_give_up=True)
 
     def spawn(self, role: str) -> tuple[int, socket.socket]:
         if role != "counted" and (branch := self._branches.get(role == "interpreter")):
@@ -74,9 +76,43 @@ class Nursery:
         return self._parents.pop(pid, self)._ask({"kill": pid}, [])
 
     def _ask(self, request: dict[str, Any], descriptors: list[int]) -> int:
-        with self._lock:
-            socket.send_fds(self._connection, [json.dumps(request).encode()], descriptors)
-            return int(self._connection.recv(64))
+        try:
+            with self._lock:
+                socket.send_fds(self._connection, [json.dumps(request).encode()], descriptors)
+                return int(self._connection.recv(64))
+        except (ConnectionError, ValueError):
+            if self._may_give_up and "spawn" in request:
+                raise
+            # Going on would lay the death of each runner at a candidate's door.
+            os.write(2, b"the process that starts its runners was killed\n")
+            os._exit(1)
+
+
+def start_understudy(scratch: Path) -> None:
+    """Forks a process that tidies up when this one and all its forks are gone. It comes before anything slow."""
+    watched, held = os.pipe()
+    if os.fork():
+        os.close(watched)
+        return
+    try:
+        os.setsid()
+        # Standard error stays open, since the front end takes its end for the end of the worker.
+        os.closerange(0, 2)
+        os.closerange(3, watched)
+        os.closerange(watched + 1, held + 1)
+        os.read(watched, 1)
+        for environment in Path("/proc").glob("[0-9]*/environ"):  # the programs that runners had started
+            with contextlib.suppress(OSError):
+                if os.fsencode(f"TMPDIR={scratch}") in environment.read_bytes().split(b"\0"):
+                    os.kill(int(environment.parent.name), signal.SIGKILL)
+        shutil.rmtree(scratch, ignore_errors=True)
+    finally:
+        os._exit(0)
+
+
+def _prctl(option: int, value: int) -> None:
+    with contextlib.suppress(AttributeError):  # only Linux has it
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def _role(interprets: bool) -> str:
@@ -85,8 +121,7 @@ def _role(interprets: bool) -> str:
 
 def _serve(connection: socket.socket, scratch: Path, is_branch: bool = False) -> NoReturn:
     children: set[int] = set()
-    with contextlib.suppress(AttributeError):  # so that what a runner starts stays ours, even in a session of its own
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _prctl(PR_SET_CHILD_SUBREAPER, 1)  # so that what a runner starts stays ours, even in a session of its own
     try:
         while True:
             message, descriptors, _, _ = socket.recv_fds(connection, 256, 1)
@@ -113,10 +148,14 @@ def _serve(connection: socket.socket, scratch: Path, is_branch: bool = False) ->
 
 
 def _fork_runner(role: str, descriptor: int, connection: socket.socket, scratch: Path) -> int:
+    nursery = os.getpid()
     if pid := os.fork():
         os.close(descriptor)
         return pid
     try:
+        _prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != nursery:
+            os._exit(1)
         os.setsid()
         connection.close()
         for stream in (1, 2):

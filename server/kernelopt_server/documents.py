@@ -29,6 +29,7 @@ def _open(server: Server, uri: str) -> Document:
     try:
         if server.options.get("trusted") is not False:  # a repository could bring results of its own making
             document.notebook = load_notebook(document.root, relative(document.root, path))
+            document.stored = document.notebook.entries
     except KernelOptError as error:
         server.tell(str(error))
     adopt_saved(server, document)
@@ -53,7 +54,8 @@ def on_disk(server: Server, document: Document) -> Version:
 
 def store(server: Server, document: Document) -> None:
     try:
-        save_notebook(document.root, relative(document.root, document.path), document.notebook)
+        save_notebook(document.root, relative(document.root, document.path), document.notebook, document.stored)
+        document.stored = document.notebook.entries
     except KernelOptError as error:
         server.log(f"results will not survive a restart: {error}")
 

@@ -17,6 +17,7 @@ from kernelopt.jobs.codec import encode
 from kernelopt.llm.records import Unreachable
 from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
+from kernelopt.system.files import CannotWrite
 from kernelopt.targets.base import Request
 from kernelopt.targets.version import Version, take_version
 from kernelopt_server import documents, entries, winners
@@ -83,7 +84,7 @@ async def _run(
     try:
         found = await run_job(server, document.uri, f"{verb} {kernel}", work, listen)
     except KernelOptError as error:
-        if not isinstance(error, Aborted | Unreachable):  # which say nothing about the code
+        if not isinstance(error, Aborted | Unreachable | CannotWrite):  # which say nothing about the code
             record(server, document, entries.of_failure(kernel, version, str(error)))
         raise
     return version, found

@@ -17,7 +17,7 @@ from kernelopt.lint.findings import Finding
 from kernelopt.pool.control import Control
 from kernelopt.settings import USER_KEYS, Settings, load_settings, project_root
 from kernelopt.source.encoding import decode_source, encode_like, normalized, split_lines
-from kernelopt.store.notebook import Notebook
+from kernelopt.store.notebook import Entry, Notebook
 from kernelopt.targets.base import Region, Request
 from kernelopt.targets.version import Essence
 from kernelopt_server.plain_text import without_links
@@ -34,6 +34,7 @@ class Document:
     path: Path
     root: Path
     notebook: Notebook
+    stored: tuple[Entry, ...] = ()  # its entries when it was last read or written
     regions: tuple[Region, ...] = ()  # of `parsed`
     parsed: str = ""  # the last text that had no syntax error
     saved: dict[str, str] = field(default_factory=dict)  # it and its imports, as last seen on disk
