@@ -1,0 +1,1 @@
+"""The Python API. Only what `kernelopt` itself exports is public."""
