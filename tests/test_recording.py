@@ -194,7 +194,7 @@ def test_bad_commands_and_flags(project):
 
 @pytest.mark.parametrize(("send", "number", "status"), [(os.killpg, signal.SIGINT, 9), (os.kill, signal.SIGTERM, 143)])
 def test_a_signal_is_the_commands_to_answer(project, send, number, status):
-    script = "import signal, sys, time\nsignal.signal(2, lambda *_: sys.exit(9))\nopen('up', 'w')\ntime.sleep(60)"
+    script = "import signal, sys, time\nsignal.signal(2, lambda *_: sys.exit(9))\nup = open('up', 'w')\ntime.sleep(60)"
     words = [*KERNELOPT, "record", "--", sys.executable, "-c", script]
     with subprocess.Popen(words, cwd=project.root, start_new_session=True) as process:
         eventually((project.root / "up").exists)

@@ -1,6 +1,5 @@
 """Gives a search's result the user's paths, and each rejection the command that repeats it."""
 
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from kernelopt.jobs.records import Files
 from kernelopt.search.result import Rejection, Result
 from kernelopt.settings import Settings
 from kernelopt.store.runs import RunFolder
+from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request, Target
 
 
@@ -53,4 +53,4 @@ class Presenter:
         return self._relative(origin) if origin else path
 
     def _relative(self, file: Path) -> str:
-        return os.path.relpath(file.parent.resolve() / file.name, self.settings.root)
+        return relative_path(file.parent.resolve() / file.name, self.settings.root)

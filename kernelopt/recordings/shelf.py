@@ -20,6 +20,7 @@ from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.recording import RecordedCall
 from kernelopt.jobs.wire import digest
 from kernelopt.system.files import DRAFT, NewerFormat, replace_file, require_format, writing
+from kernelopt.system.spelling import relative_path
 
 FORMAT = 1
 HASH = re.compile("[0-9a-f]{64}")
@@ -150,7 +151,7 @@ def _parsed(file: Path, _changed: int, _size: int) -> Recording:
 
 
 def stored_path(project: Path, file: Path | str) -> str:
-    return Path(os.path.relpath(file, project)).as_posix()
+    return relative_path(file, project)
 
 
 def file_of(project: Path, path: str) -> Path:

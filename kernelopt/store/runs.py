@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.blobs import Blobs
-from kernelopt.system.files import DRAFT, replace_file, require_format, writing
+from kernelopt.system.files import DRAFT, rename, replace_file, require_format, writing
 
 FORMAT = 1
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
@@ -58,7 +58,7 @@ class RunFolder:
                 (self.path / "files").mkdir()
                 for name, content in files.items():
                     (self.path / "files" / name).write_bytes(content)
-                mark.replace(self.path / "run.json")
+                rename(mark, self.path / "run.json")
             except OSError:
                 shutil.rmtree(self.path, ignore_errors=True)
                 raise
@@ -78,7 +78,7 @@ class RunFolder:
             with FileLock(self.path / "lock", timeout=0) if self.was_claimed() else contextlib.nullcontext():
                 if self.used() > unless_used_after:
                     return False
-                (self.path / "run.json").replace(self.path / MARK_OF_DEBRIS)
+                rename(self.path / "run.json", self.path / MARK_OF_DEBRIS)
         except (Timeout, FileNotFoundError):
             return False
         shutil.rmtree(self.path / "files", ignore_errors=True)  # first, so that the mark is there if a kill comes

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from kernelopt.system.files import CannotWrite, writing
+from kernelopt.system.files import CannotWrite, rename, writing
 from kernelopt.system.janitor import Janitor
 from kernelopt.system.sweep import remove
 
@@ -63,7 +63,7 @@ def _swap(drafts: Mapping[Path, Path], janitor: Janitor) -> None:
     try:
         for file, draft in drafts.items():
             with writing(file):
-                draft.replace(file)
+                rename(draft, file)
     except BaseException:
         janitor.order(rename=())
         done = [file for file, draft in drafts.items() if not draft.exists()]
@@ -72,5 +72,5 @@ def _swap(drafts: Mapping[Path, Path], janitor: Janitor) -> None:
                 file.unlink()
             else:
                 _prepare(drafts[file], file, content)
-                drafts[file].replace(file)
+                rename(drafts[file], file)
         raise

@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -41,6 +43,16 @@ def replace_file(path: Path, content: bytes) -> None:
         try:
             draft.unlink(missing_ok=True)
             draft.write_bytes(content)
-            draft.replace(path)
+            rename(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def rename(draft: Path, path: Path) -> None:
+    """Windows refuses while another process, such as a second editor or a virus scanner, reads either file."""
+    for wait_s in (0.01, 0.05, 0.2, 1.0) if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(wait_s)
+    draft.replace(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 from kernelopt.errors import KernelOptError
+from kernelopt.system.janitor import APART
 
 # A file monitor is a program that the repository names, and a partial clone would fetch what it lacks.
 GIT = ("git", "--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
@@ -80,7 +81,7 @@ class Repository:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=_environment(),
-            start_new_session=True,  # Ctrl-C is for the front end
+            **APART,
         )
         requests, replies = cast(IO[bytes], self._reader.stdin), cast(IO[bytes], self._reader.stdout)
         requests.write(f"{name}\n".encode())

@@ -1,12 +1,12 @@
 """A target as a run's folder holds it, so that the run can go on where the project is not."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.records import Subject
+from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request
 from kernelopt.targets.snapshot import Snapshot
 from kernelopt.targets.triton import TritonTarget
@@ -47,7 +47,7 @@ class Stored:
 def stored(target: TritonTarget, request: Request, root: Path) -> Stored:
     snapshot = target.snapshot
     origins, roots = (
-        {path: Path(os.path.relpath(origin, root)).as_posix() for path, origin in each.items()}
+        {path: relative_path(origin, root) for path, origin in each.items()}
         for each in (snapshot.origins, snapshot.roots)
     )
     return Stored(target.label, request.name, target.subject, target.kernels, origins, roots, snapshot.imports)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from kernelopt.errors import KernelOptError
+from kernelopt.system.spelling import is_spelt_as_on_disk
 
 
 def read(file: Path, unsaved: Mapping[Path, bytes]) -> bytes:
@@ -34,7 +35,8 @@ class Tree:
 
     def offers(self, file: Path, importer: Path) -> bool:
         """Whether an import in that file finds this one."""
-        return self.has(file)
+        named = file.parent if file.name == "__init__.py" else file
+        return self.has(file) and (file in self._unsaved or is_spelt_as_on_disk(named))
 
     def read(self, file: Path) -> bytes:
         return read(file, self._unsaved)

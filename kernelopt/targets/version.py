@@ -14,6 +14,7 @@ from kernelopt.source.encoding import decode_source, encoding_of, split_lines
 from kernelopt.source.entries import CONVENTIONAL, has_inputs
 from kernelopt.source.essence import Statement
 from kernelopt.source.module import Module
+from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare
 from kernelopt.targets.gathering import Gathering
@@ -196,7 +197,7 @@ def origin(root: Path, path: str) -> Path:
 
 
 def relative(root: Path, file: Path) -> str:
-    return Path(os.path.relpath(file, root)).as_posix()
+    return relative_path(file, root)
 
 
 def take_version(request: Request, root: Path) -> Version:

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import os
 import re
-import shlex
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from kernelopt.pool.control import Control
 from kernelopt.recordings.command import Command
 from kernelopt.recordings.shelf import stored_path
 from kernelopt.settings import Settings
+from kernelopt.system.spelling import split_command
 from kernelopt.targets.recorded import why_missed
 from kernelopt_server import documents
 from kernelopt_server.jobs import run_job
@@ -91,7 +91,7 @@ def _record(line: str, settings: Settings, control: Control) -> tuple[commands.O
 def _parse(line: str, python: str) -> tuple[list[str], dict[str, str]]:
     """No shell reads it. It gets the kernels' interpreter, and not the model's key."""
     try:
-        words = shlex.split(line)
+        words = split_command(line)
     except ValueError as error:
         raise KernelOptError(f"cannot read the command `{line}`: {str(error).lower()}") from error
     environment = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
