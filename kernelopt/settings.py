@@ -5,7 +5,6 @@ import math
 import os
 import re
 import secrets
-import shlex
 import sys
 import tomllib
 from collections.abc import Mapping
@@ -14,10 +13,11 @@ from pathlib import Path
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject, Terms
+from kernelopt.system.spelling import split_command
 
 # A repository must not be able to choose what code runs, to make the gates easier to pass, or to have runs removed.
 PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
-PLACE_KEYS = ("python", "worker", "ray", "gpus")  # where kernels run, which the user's own file may set
+OWN_KEYS = ("python", "worker", "ray", "gpus", "store_mb")  # which the user's own file may set
 LOCAL = "local"  # as a worker, it sets that file aside
 SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
@@ -137,7 +137,7 @@ def _project_values(path: Path) -> dict[str, object]:
         raise KernelOptError(f"cannot read [tool.kernelopt] in {path}: {error}") from error
     table.pop("lint", None)  # kernelopt.lint.options reads it
     if unknown := sorted(set(table) - set(PROJECT_KEYS)):
-        advice = f"; that is for your own {own_file()}" * (unknown[0] in PLACE_KEYS)
+        advice = f"; that is for your own {own_file()}" * (unknown[0] in OWN_KEYS)
         raise KernelOptError(f"[tool.kernelopt] in {path} may set {', '.join(PROJECT_KEYS)}, not {unknown[0]}{advice}")
     return table
 
@@ -155,15 +155,15 @@ def _own_values(path: Path) -> dict[str, object]:
         return {}
     except (OSError, ValueError) as error:
         raise KernelOptError(f"cannot read {path}: {error}") from error
-    if unknown := sorted(set(table) - set(PLACE_KEYS)):
-        raise KernelOptError(f"{path} may set {', '.join(PLACE_KEYS)}, not {unknown[0]}")
+    if unknown := sorted(set(table) - set(OWN_KEYS)):
+        raise KernelOptError(f"{path} may set {', '.join(OWN_KEYS)}, not {unknown[0]}")
     return table
 
 
 def _worker(value: object) -> tuple[str, ...]:
-    """A list of words needs no quoting, which suits the backslashes of Windows."""
+    """A list of words needs no quoting."""
     try:
-        words = shlex.split(value) if isinstance(value, str) else value
+        words = split_command(value) if isinstance(value, str) else value
     except ValueError as error:
         raise KernelOptError(f"cannot read the worker's command: {str(error).lower()}") from error
     if not (isinstance(words, list | tuple) and words and all(isinstance(word, str) for word in words) and words[0]):

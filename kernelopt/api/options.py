@@ -19,8 +19,9 @@ class Options(TypedDict, total=False):
     timeout: float | None
     arch: int | str | None
     python: AnyPath | None
-    worker: str | None
+    worker: str | Sequence[str] | None
     ray: str | None
+    gpus: int | None
     seed: int | None
     assume: Sequence[str] | None
     lower_precision: bool | None

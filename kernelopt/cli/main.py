@@ -26,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+            if sys.platform == "win32" and not stream.isatty():  # a code page and CR LF would spoil a patch
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         args = build_parser().parse_args(argv)
         if args.command == "serve":

@@ -18,6 +18,7 @@ from kernelopt.pool.control import Control
 from kernelopt.search.result import Result
 from kernelopt.settings import project_root
 from kernelopt.system.editing import write, write_all
+from kernelopt.system.spelling import relative_path
 
 UNMEASURED = "Not applied: no GPU has timed this edit. To write it anyway, add --accept-unmeasured."
 
@@ -31,11 +32,11 @@ def require_writable(args: argparse.Namespace) -> None:
 
 def from_here(result: Result) -> Result:
     """A run's commands and paths are for the project's root, which the current folder may not be."""
-    root = os.path.relpath(project_root(Path.cwd()))
+    root = relative_path(project_root(Path.cwd()))
     if root == ".":
         return result
     rejected = [replace(r, repeat=r.repeat and f"(cd {shlex.quote(root)} && {r.repeat})") for r in result.rejected]
-    requests = result.requests and os.path.relpath(Path(root, result.requests))
+    requests = result.requests and relative_path(Path(root, result.requests))
     return replace(result, rejected=tuple(rejected), requests=requests)
 
 
@@ -99,7 +100,7 @@ def _may_apply(args: argparse.Namespace, done: Optimization) -> bool:
 
 
 def _applied(done: Optimization) -> str:
-    return f"Applied to {', '.join(map(os.path.relpath, changed_files(done)))}."
+    return f"Applied to {', '.join(map(relative_path, changed_files(done)))}."
 
 
 def _with_the_run(error: str, done: Optimization) -> str:
@@ -112,9 +113,7 @@ def _write_output(output: Path, done: Optimization) -> list[str]:
     top = Path(os.path.commonpath([file.parent for file in others])) if others else Path()
     places = {file: output.with_name(".".join([output.stem, *file.relative_to(top).parts])) for file in others}
     write_all({output: done.content} | {places[file]: content for file, content in others.items()})
-    return [
-        f"The edit changes {os.path.relpath(file)}, whose new text is in {place}." for file, place in places.items()
-    ]
+    return [f"The edit changes {relative_path(file)}, whose new text is in {place}." for file, place in places.items()]
 
 
 def _next_steps(result: Result) -> Iterator[str]:

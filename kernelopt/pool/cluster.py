@@ -11,6 +11,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.pool.connection import POLL_S, Route
 from kernelopt.pool.control import Control
 from kernelopt.pool.environment import without_model_keys
+from kernelopt.system.janitor import APART
 
 
 def route_to(address: str, python: Sequence[str], gpu: bool = True) -> Route:
@@ -20,7 +21,7 @@ def route_to(address: str, python: Sequence[str], gpu: bool = True) -> Route:
 
 def count_gpus(address: str, control: Control) -> int:
     with subprocess.Popen(
-        _relay(address), stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=without_model_keys(), start_new_session=True
+        _relay(address), stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, env=without_model_keys(), **APART
     ) as asking:
         while asking.poll() is None and not control.abort.wait(POLL_S):
             pass

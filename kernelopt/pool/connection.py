@@ -17,6 +17,7 @@ from kernelopt.pool import bootstrap
 from kernelopt.pool.base import WorkerLost
 from kernelopt.pool.control import Control
 from kernelopt.pool.environment import without_model_keys, without_secrets
+from kernelopt.system.janitor import APART
 
 POLL_S = 0.05
 NOTE_WAITING_S = 10.0  # a scheduler's queue may take hours, so the start has no limit
@@ -53,7 +54,7 @@ class Connection:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=without_model_keys() if route.remote else without_secrets(),  # it drops the rest over there
-                start_new_session=True,  # Ctrl-C is for the front end, which decides what stops
+                **APART,
             )
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
