@@ -94,6 +94,15 @@ def test_calls_are_weighed_and_the_lightest_left_out(project):
     assert "--max-calls 1" in verdict["repeat"]
 
 
+def test_a_launcher_sees_its_indices_beside_tensors_too_large_to_fill(project):
+    text = changed(BARE, "(x, factor):", "(x, factor, lengths):")
+    project.write("k.py", changed(text, "n = x.numel()", "n = x.numel() + int(lengths[0]) - 1234567"))
+    record_script(project, "import k\nk.scale(torch.randn(300), 2.0, torch.tensor([1234567]))")
+    record(project, "--add-sizes", "300=100000000")
+    with bench(project, "k.py") as on:
+        assert [launch.arguments["n"] for launch in on.profile.launches] == [100000000, 300]
+
+
 OPS = """
 @torch.library.custom_op("fade::scale", mutates_args=())
 def scale(x: torch.Tensor, factor: float) -> torch.Tensor:

@@ -22,7 +22,7 @@ class Holdings:
         self.given = NOTHING  # the copy of the inputs that the last call got
 
     def expect(self, layout: Any, sizes: list[int], hollow: bool) -> None:
-        """Makes room for the next inputs. Of hollow ones only the shapes matter, and nothing follows."""
+        """Makes room for the next inputs. Hollow ones are not copied, since that would touch all of their pages."""
         # Refilling the same tensors, as a training loop does, exposes results that are cached by address.
         working = self._working if (self._working.layout, self._working.sizes) == (layout, sizes) else NOTHING
         self.pristine = self._working = self._outgoing = self.given = NOTHING

@@ -13,7 +13,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.guards import Interceptor
 from kernelopt.worker.programs import Programs
-from kernelopt.worker.tensors import Packed, brief, leaves, map_leaves, pack, tensors_in
+from kernelopt.worker.tensors import Packed, brief, leaves, map_leaves, pack, storage_id, tensors_in
 
 SIZED = {
     "rand",
@@ -57,7 +57,14 @@ class Recipe:
 class Inputs:
     recipe: Recipe
     packed: Packed
-    hollow: bool = False  # only the shapes mean anything
+    hollow: bool = False  # of its large floats, only the shapes mean anything
+
+    @property
+    def filled(self) -> list[int]:
+        """The storages that have values. A launcher may look at labels or lengths, or check them."""
+        tensors = tensors_in(self.arguments) if self.hollow else []
+        empty = {storage_id(each) for each in tensors if each.is_floating_point() and each.numel() >= HOLLOW_FROM}
+        return [index for index, storage in enumerate(self.packed.storages) if storage_id(storage) not in empty]
 
     @property
     def arguments(self) -> list[Any]:

@@ -15,7 +15,7 @@ def stage(runner: Runner, mailbox: Mailbox, inputs: Inputs) -> None:
         return
     packed, runner.staged = inputs.packed, None
     runner.ask("expect", layout=packed.layout, sizes=packed.sizes, hollow=inputs.hollow)
-    for load in () if inputs.hollow else loads(enumerate(packed.sizes)):
+    for load in loads((index, packed.sizes[index]) for index in inputs.filled):
         mailbox.put(packed.storages, load)
         runner.ask("receive", address=mailbox.address, load=load)
     runner.staged = inputs
