@@ -127,6 +127,14 @@ class Layer(torch.nn.Module):
         scale_kernel[(1,)](self.weight, x, 25, 2.0, BLOCK=128)
         return self.inner(x)
 
+class Ops:
+    @classmethod
+    def scaled(cls, x):
+        scale_kernel[(1,)](x, x, x.numel(), cls.factor, BLOCK=128)
+
+class Doubling(Ops):
+    factor = 2.0
+
 class Outer(torch.nn.Module):
     def forward(self, x):
         return scale(x, 5.0)
@@ -140,7 +148,7 @@ k.checked(torch.ones(21)), k.in_place(torch.ones(22)), k.with_a_file(torch.ones(
 with contextlib.suppress(ValueError):
     k.fails(torch.ones(24))
 k.Layer()(torch.ones(25)), k.Outer()(torch.ones(26)), users_own(torch.ones(27))
-k.only_with_a_file(torch.ones(28), sys.stdin)
+k.only_with_a_file(torch.ones(28), sys.stdin), k.Doubling.scaled(torch.ones(20))
 with torch.autocast("cpu"), torch.no_grad():
     both = torch.ones(2, 29)
     k.scale(both[1], 1.0)
@@ -150,7 +158,7 @@ torch.compile(lambda x: x.sin() + 1, backend="eager", fullgraph=True)(both)
     chosen = {call.shapes[0][0]: call for call in calls(project)}
     assert {size: call.function for size, call in chosen.items()} == {
         **dict.fromkeys((21, 23, 24, 26, 27, 29), "scale"),
-        **{22: "in_place", 25: "Layer.forward"},
+        **{20: "Doubling.scaled", 22: "in_place", 25: "Layer.forward"},
     }
     assert (chosen[29].autocast, chosen[29].grad, chosen[21].grad) == ("bfloat16", False, True)
     assert "only_with_a_file() cannot be called again: its argument `file` is or holds a TextIOWrapper" in said

@@ -140,13 +140,21 @@ class Calls:
             self._enter_apply(frame, **{name: frame.f_locals[name] for name in ("cls", "args", "kwargs")})
         elif watched and can_be_called_again(code) and (file := resolved(code.co_filename)):
             given, attribute = frame.f_locals, found_under(frame.f_globals, code.co_qualname)
-            is_ours = not isinstance(
-                next(iter(given.values()), None), sys.modules["torch"].autograd.function.FunctionCtx
-            )
-            if attribute is not None and not isinstance(attribute, property | classmethod) and is_ours:
+            first = next(iter(given.values()), None)
+            is_ours = not isinstance(first, sys.modules["torch"].autograd.function.FunctionCtx)
+            if isinstance(attribute, classmethod):
+                self._enter_classmethod(frame, attribute.__func__, first)
+            elif attribute is not None and not isinstance(attribute, property) and is_ours:
                 function = inspect.unwrap(attribute) if callable(attribute) else None
                 signature = _signature(function) if getattr(function, "__code__", None) is code else _bare(code)
                 self._enter(frame, Name(file, code.co_qualname), signature, given)
+
+    def _enter_classmethod(self, frame: FrameType, function: Any, cls: Any) -> None:
+        """It goes by the name of the class that it was called on, unless that has another such method."""
+        name, inner = frame.f_code.co_name, inspect.unwrap(function)
+        is_reached = getattr(getattr(cls, name, None), "__func__", None) is function and inner.__code__ is frame.f_code
+        if is_reached and (owner := self.places.name_of(cls)):
+            self._enter(frame, Name(owner.file, f"{owner.name}.{name}"), _signature(inner, True), frame.f_locals)
 
     def _enter_apply(self, frame: FrameType, cls: Any, args: Any, kwargs: Any) -> None:
         if owner := self.places.name_of(cls):
