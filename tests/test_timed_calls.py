@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 from kernelopt.jobs.recording import RecordedCall, RecordedTensor
 from kernelopt.worker.entry import Call, upstream_gradient
+from kernelopt.worker.handover import TorchCalls
 from kernelopt.worker.judge.baseline import pace_for
 from kernelopt.worker.replay.calling import Replayed
 
@@ -45,6 +46,13 @@ def test_no_gradient_hides_a_factor_and_each_output_has_its_own():
     x, y = (torch.ones(1000, requires_grad=True) for _ in "xy")
     first, second = Call(lambda x, y: (x + 0, y + 0), [x, y])()["gradients"]
     assert set(first.tolist()) == {-4, -3, -2, -1, 2, 3, 4, 5} and not torch.equal(first, second)
+
+
+def test_making_gradients_does_not_count_as_the_baselines_use_of_torch():
+    x = torch.ones(1000, requires_grad=True)
+    with TorchCalls([x]) as seen:
+        Call(torch.sin, [x])()
+    assert seen.counts == {"sin": 1}
 
 
 @pytest.mark.parametrize(

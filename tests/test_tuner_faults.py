@@ -12,7 +12,7 @@ from kernelopt.tuner import render, space
 from kernelopt.tuner.rewrites import pipelined, rows
 from kernelopt.tuner.tuner import Tuner
 from sites import launch_record
-from support import SCALE, example
+from support import SCALE, changed, example
 
 
 def first_step(project, text, kernel, warnings, **seen):
@@ -51,6 +51,14 @@ def test_a_kernel_with_no_point_left_is_explained_and_not_kept(project, monkeypa
     monkeypatch.setattr(render, "edit_launch", broken)
     with pytest.raises(KernelOptError, match="failed on every edit"):
         first_step(project, SCALE, "scale_kernel", [], BLOCK=128)
+
+
+def test_a_kernel_with_nothing_to_set_is_explained_with_no_gpu_too(project):
+    target = project.target(changed(SCALE, "    scale_kernel[", "    (lambda: scale_kernel)()[") + "\nrun = scale\n")
+    line = next(number for number, each in enumerate(target.module.lines, 1) if "the launch" in each)
+    call = CallProfile("x", (launch_record("scale_kernel", line, target.subject.path, BLOCK=128),))
+    with pytest.raises(KernelOptError, match="must not second-guess"):
+        Tuner(target, pytest.fail).step(History(Profile(Machine("3", cpus=4), (call,))))
 
 
 @pytest.mark.parametrize(

@@ -51,15 +51,15 @@ class Tuner:
             return Done("the search converged" if history.profile.time_ms else "there is no GPU")
         if self._warnings:
             raise KernelOptError(f"cannot tune {self._target.label}: the tuner failed on every edit that it tried")
-        if history.profile.time_ms and all(
-            is_exhausted(each.site) for spaces in self._spaces.values() for each in spaces
-        ):
+        spaces = [each for spaces in self._spaces.values() for each in spaces]
+        exhausted = all(is_exhausted(each.site) for each in spaces)
+        if history.profile.time_ms and exhausted:
             return Done("its autotuner has timed every config that its guards allow the tuner, and no rewrite applies")
-        if history.profile.time_ms:
+        if history.profile.time_ms or not (exhausted or any(each.families for each in spaces)):
             raise KernelOptError(
                 f"cannot tune {self._target.label}: its parameters are chosen by code that the tuner must not "
-                "second-guess (heuristics, a guarded or imported autotune list, or a launch that may be of another "
-                "kernel), and no rewrite applies"
+                "second-guess (heuristics, a guarded or imported autotune list, a function that makes the kernel, or a "
+                "launch that may be of another kernel), and no rewrite applies"
             )
         return Done("there is no GPU to time on, and the compiler shows nothing that the tuner can mend")
 

@@ -8,7 +8,7 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker import twists
-from kernelopt.worker.adapters.dispatcher import gradients
+from kernelopt.worker.adapters.dispatcher import gradients, unobserved
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.replay.calling import Replayed
 from kernelopt.worker.replay.reading import replay_of
@@ -68,9 +68,10 @@ def upstream_gradient(root: torch.Tensor, seed: int) -> torch.Tensor:
     """
     if root.is_meta:
         return torch.empty_like(root)
-    generator = torch.Generator(root.device).manual_seed(seed)
-    drawn = torch.randint(-4, 4, root.shape, dtype=torch.int8, device=root.device, generator=generator)
-    return torch.where(drawn < 0, drawn, drawn + 2).to(root.dtype)
+    with unobserved():
+        generator = torch.Generator(root.device).manual_seed(seed)
+        drawn = torch.randint(-4, 4, root.shape, dtype=torch.int8, device=root.device, generator=generator)
+        return torch.where(drawn < 0, drawn, drawn + 2).to(root.dtype)
 
 
 def observe(entry: Callable[..., Any], arguments: list[Any]) -> dict[str, Any]:

@@ -21,6 +21,11 @@ def gradients(roots: Sequence[torch.Tensor], sources: Sequence[torch.Tensor], up
     return run(tuple(roots), tuple(upstream), False, False, tuple(sources), True, accumulate_grad=False)
 
 
+def unobserved() -> contextlib.AbstractContextManager[Any]:
+    """For our own use of torch within a call, which must not count as the user's."""
+    return torch._C.DisableTorchFunction()
+
+
 def within(mode: TorchFunctionMode, function: Any) -> Any:
     """The function; for a library's op, one that runs it under this mode and those around it."""
     kind: Any = type(function)
