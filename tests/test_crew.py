@@ -46,15 +46,18 @@ def target(project):
 
 
 def crew_of(cards, size, notes):
-    waiting = iter(cards)
+    waiting, begun = iter(cards), threading.Event()
 
     def hire(_):
         if (card := next(waiting, None)) is None:
             raise WorkerLost("the cluster has no GPU")
+        if card is not cards[0]:
+            begun.wait()
         return card
 
     crew = Crew(hire, size, Control(notes.append))
     crew.run(Describe())
+    begun.set()
     crew.run(TakeProfile(cards[0].target.subject))
     return crew
 

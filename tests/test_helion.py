@@ -201,7 +201,8 @@ def test_agents_see_the_generated_code_and_their_rewrite_is_tuned_afresh(project
     planning, _, second, third = (body["messages"] for body in server.requests if role(body) != "summarizer")
 
     assert planning[0]["content"].startswith("You make Helion kernels faster")
-    assert f"    # {STORE.strip()}\n    load = tl.load(x + " in planning[1]["content"]
+    # The tuner's best may load through pointers or a descriptor, and inside a persistent loop.
+    assert re.search(rf" # {re.escape(STORE.strip())}\n +\w+ = .*load\(", planning[1]["content"])
     assert "@_pinned(" in planning[1]["content"] and "def _pinned" not in planning[1]["content"]
     assert "lost its setting `static_shapes=False`" in second[-1]["content"]
     assert "out[tile] = nonesuch * factor" in third[-1]["content"]

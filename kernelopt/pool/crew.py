@@ -3,6 +3,7 @@
 import contextlib
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -42,7 +43,7 @@ class Crew:
     """For one subject. Work starts with the first worker, and the others join when they have run the baseline."""
 
     def __init__(self, hire: Callable[[Control], Worker], size: int, control: Control) -> None:
-        self._hire, self._size, self._say = hire, size, control.progress
+        self._hire, self._say = hire, control.progress
         self._control = Control(lambda note: None if self._members else self._say(note), abort=_Either(control.abort))
         self._changed = threading.Condition()
         self._members: list[_Member] = []
@@ -51,7 +52,7 @@ class Crew:
         self._machine: Machine | None = None
         self._subject: Subject | None = None
         self._reference: Profile | None = None  # the baseline that the search knows
-        self._recruit(1)
+        self._recruit(size)
 
     def __enter__(self) -> Self:
         return self
@@ -133,9 +134,7 @@ class Crew:
     def _taking(self, job: object, most: int) -> Iterator[list[_Member]]:
         """Those that are free, the longest serving first, since they know most of the baseline."""
         with self._changed:
-            if isinstance(job, OnSubject) and self._subject is None:
-                self._subject = job.subject
-                self._recruit(self._size - 1)
+            self._subject = job.subject if isinstance(job, OnSubject) else self._subject
             while not (free := [member for member in self._members if not member.busy][: max(most, 1)]):
                 self._control.carry_on()
                 if not self._members and not any(thread.is_alive() for thread in self._hiring):
@@ -168,6 +167,9 @@ class Crew:
             with contextlib.ExitStack() as unless_it_joins:
                 member = _Member(unless_it_joins.enter_context(self._hire(self._control)))
                 self._require_alike(member.worker.run(Describe()))
+                while self._members and not self._subject:
+                    self._control.carry_on()
+                    time.sleep(POLL_S)
                 if self._subject:
                     member.baseline = member.worker.run(TakeProfile(self._subject))
                 unless_it_joins.pop_all()
