@@ -140,7 +140,7 @@ TWO_LAUNCHERS = SCALE + "\ndef again(x):\n    scale_kernel[(1,)](x, x, 1, 1.0, B
     ("text", "arguments", "message"),
     [
         (None, ["optimize", "k.py"], "k.py: No such file"),
-        (None, ["optimize", "."], "Is a directory"),
+        (None, ["profile", "."], "Is a directory"),
         (None, ["optimize"], "required"),
         (None, ["runs", "nonesuch"], "there is no run nonesuch"),
         ("def f(:\n", ["optimize", "k.py"], "k.py:1: syntax error"),
