@@ -5,6 +5,7 @@ import importlib.util
 import json
 import random
 import re
+import runpy
 
 import pytest
 
@@ -118,6 +119,21 @@ def test_triton_refuses_just_the_kernels_that_get_an_error(name):
     assert {each.name: compiles(getattr(module, each.name)) for each in kernels} == {
         each.name: not has_error(each) for each in kernels
     }
+
+
+@pytest.mark.parametrize("rule", [each for each in RULES if each.code.startswith("KO5")], ids=lambda rule: rule.name)
+def test_helion_refuses_a_rules_wrong_example_and_takes_its_right_one(rule, tmp_path):
+    import helion
+    import torch
+
+    def bind(name, text):
+        (tmp_path / name).write_text(PRELUDE + text)
+        (kernel,) = (each for each in runpy.run_path(tmp_path / name).values() if isinstance(each, helion.Kernel))
+        return kernel.bind((torch.ones(8, 8) if "cols" in text else torch.ones(8),))
+
+    bind("right.py", rule.right)
+    with pytest.raises(helion.exc.BaseError):
+        bind("wrong.py", rule.wrong)
 
 
 @pytest.mark.parametrize(

@@ -10,22 +10,22 @@ from kernelopt.lint.rule import Problem, rule
 
 WRONG = """
     @helion.kernel
-    def double(x):
+    def row_sums(x):
         rows, cols = x.size()
-        out = torch.empty_like(x)
+        out = torch.empty([rows], device=x.device)
         for tile in hl.tile(rows):
-            out[tile, :] = x[tile] * 2
+            out[tile, :] = x[tile, :].sum(1)
         return out
 """
-RIGHT = WRONG.replace("x[tile]", "x[tile, :]")
+RIGHT = WRONG.replace("out[tile, :]", "out[tile]")
 
 
 @rule("KO504", "helion-rank", "error", WRONG, RIGHT)
 def check(program: Program) -> Iterator[Problem]:
-    """A tensor in a Helion tile loop has more or fewer indices than axes.
+    """A tensor in a Helion tile loop has more indices than axes.
 
-    Unlike torch, Helion wants an index for each axis: a whole row is `x[tile, :]`. The number of axes is taken from
-    `m, n = x.size()` and from allocations in the kernel.
+    The number of axes is taken from `m, n = x.size()` and from allocations in the kernel. Fewer indices are fine:
+    `x[tile]` is `x[tile, :]`.
     """
     for kernel in program.helion_kernels:
         statements = (*kernel.host, *kernel.loops, *kernel.device)
@@ -35,11 +35,9 @@ def check(program: Program) -> Iterator[Problem]:
             if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name) and node.value.id in ranks:
                 parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
                 is_plain = all(isinstance(each, ast.Slice) or getattr(each, "id", None) in tiles for each in parts)
-                if is_plain and len(parts) != (rank := ranks[node.value.id]):
-                    message = (
-                        f"{node.value.id} has {rank} {'axes' if rank > 1 else 'axis'}, and needs an index for each"
-                    )
-                    yield Problem(node, f"{message}, not {len(parts)}")
+                if is_plain and len(parts) > (rank := ranks[node.value.id]):
+                    axes = f"{rank} axes" if rank != 1 else "one axis"
+                    yield Problem(node, f"{node.value.id} has {axes}, but is given {len(parts)} indices")
 
 
 def _ranks(kernel: HelionKernel, assignments: Counter[str]) -> dict[str, int]:
