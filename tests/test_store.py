@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from benchmarks.lsp_client import editing
 from kernelopt.errors import KernelOptError
 from kernelopt.recordings.shelf import Missed, Recording, Shelf
 from kernelopt.store.cleaning import keep_within
@@ -171,3 +172,21 @@ def test_two_windows_keep_each_others_entries(project):
     save_notebook(project.root, "k.py", Notebook((profile, second), broken), before=(profile,))
     save_notebook(project.root, "k.py", Notebook((), broken), before=(first, hint))  # the first window discards its own
     assert stored() == Notebook((profile, second), broken)
+
+
+@pytest.mark.asyncio
+async def test_two_servers_on_one_file(project):
+    def kernels():
+        return [entry.kernel for entry in load_notebook(project.root, "k.py").entries]
+
+    text = SCALE[: SCALE.index("def get_inputs")]  # with no workload, each command leaves a failure at once
+    text += text.replace("scale", "other")
+    path = project.write("k.py", text)
+    async with editing(path, text) as first, editing(path, text) as second:
+        await first.idle()
+        await second.idle()
+        await first.command("profile", name="scale_kernel")
+        await second.command("profile", name="other_kernel")
+        assert kernels() == ["scale_kernel", "other_kernel"]
+        await first.command("dismiss", name="scale_kernel")
+        assert kernels() == ["other_kernel"]
