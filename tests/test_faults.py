@@ -130,6 +130,12 @@ def test_a_write_that_finds_no_room_leaves_what_was_there(project):
     assert folder.entries() == [{"first": 1}, {"third": 3}]
 
 
+def test_a_full_disk_under_a_candidate_is_no_rejection(project):
+    project.write("a.py", SCALE)
+    project.write("b.py", doing("raise OSError(28, 'No space left on device')"))  # as Triton's cache does
+    assert "no room for Triton's cache" in project.refusal("verify", "a.py", "b.py")
+
+
 def test_a_recorded_command_does_not_outlive_a_kill(project, settled):
     script = "setsid sleep 600 & env -i sleep 600 & echo $! > pid; mv pid up; wait"
     with subprocess.Popen([*KERNELOPT, "record", "--", "sh", "-c", script], cwd=project.root) as process:

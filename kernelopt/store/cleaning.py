@@ -60,7 +60,7 @@ def _state(folder: RunFolder, used: float) -> State:
         if folder.is_claimed():
             return "going on"
         result = folder.result()
-        if not (result or folder.journal.exists() or folder.was_claimed()) and _is_recent(used):
+        if not (result or folder.journal.exists()) and _is_recent(used):
             return "going on"
         if folder.requests.exists() or (result and result["outcome"] == "waiting"):
             return "waiting"

@@ -75,7 +75,7 @@ class RunFolder:
     def remove(self, unless_used_after: float) -> bool:
         """It stops being a run in one step, which needs no space. False if it is in use."""
         try:
-            with FileLock(self.path / "lock", timeout=0) if self.was_claimed() else contextlib.nullcontext():
+            with FileLock(self.path / "lock", timeout=0) if self._has_lock() else contextlib.nullcontext():
                 if self.used() > unless_used_after:
                     return False
                 rename(self.path / "run.json", self.path / MARK_OF_DEBRIS)
@@ -99,11 +99,8 @@ class RunFolder:
         """Without parsing the journal, since this is asked of every run."""
         return b'\n{"reply":' in b"\n" + self._whole_lines()
 
-    def was_claimed(self) -> bool:
-        return (self.path / "lock").exists()
-
     def is_claimed(self) -> bool:
-        if not self.was_claimed():
+        if not self._has_lock():
             return False
         try:
             with FileLock(self.path / "lock", timeout=0):
@@ -163,11 +160,17 @@ class RunFolder:
             if not (self.path / "run.json").exists():
                 raise KernelOptError(f"run {self.id} has just been removed")
             self.manifest()
-            if self.journal.exists() and self.journal.stat().st_size != (whole := len(self._whole_lines())):
+            with writing(self.journal):
+                self.journal.open("ab").close()  # which shows that the run has been claimed
+            if self.journal.stat().st_size != (whole := len(self._whole_lines())):
                 os.truncate(self.journal, whole)
             for draft in [*self.path.glob(f"*{DRAFT}"), *self.path.glob(f"files/*{DRAFT}")]:
                 draft.unlink()
             yield
+
+    def _has_lock(self) -> bool:
+        """Taking a lock makes its file, which a dry run and a full disk must do without."""
+        return (self.path / "lock").exists()
 
     def _whole_lines(self) -> bytes:
         content = self.journal.read_bytes() if self.journal.exists() else b""

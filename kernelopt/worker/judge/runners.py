@@ -25,6 +25,7 @@ CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limi
 START_LIMIT_S = 120.0
 # The kinds of fault that say nothing against the code, so that its gate is skipped and not failed.
 NOT_ITS_FAULT = {"needs GPU": "it cannot run without a GPU", "out of memory": "the GPU ran out of memory"}
+NO_ROOM = ("No space left on device", "Disk quota exceeded")
 Abandon = Callable[[], bool]  # whether to give up on what is under way
 
 
@@ -125,6 +126,8 @@ class Runner:
             raise Fault(_cause_of_death(self.stop())) from None
         if not reply.get("healthy") or reply.get("kind") == "out of memory":
             self.stop()
+        if any(words in str(reply["error"]) for words in NO_ROOM):  # a fault would be journalled against the code
+            raise KernelOptError(f"no room for Triton's cache or temporary files: {reply['error'][:LONGEST_MESSAGE]}")
         fault = Fault(str(reply["error"])[:LONGEST_MESSAGE], str(reply.get("kind")))
         match reply.get("place"):
             case [str(path), int(line)]:
