@@ -63,7 +63,7 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json")
     parser.add_argument("--again", action="store_true", help="also run kernels that the result file already has")
     parser.add_argument("--jobs", type=int, default=3, help="searches at a time; they take turns on the GPU")
-    parser.add_argument("--budget", type=float, default=100.0, help="seconds for each, waiting for the GPU included")
+    parser.add_argument("--budget", type=float, default=120.0, help="seconds for each, waiting for the GPU included")
     parser.add_argument("--trial", action="store_true", help="record at small sizes in Triton's interpreter")
     deadline.add_flag(parser)
     args = parser.parse_args()
