@@ -36,7 +36,11 @@ def test_the_likeliest_commands_come_first(project, kernels):
 
 
 @pytest.mark.asyncio
-async def test_a_recorded_kernel_is_optimized_in_its_launchers_file(project, kernels):
+@pytest.mark.parametrize("is_a_link", [False, True])
+async def test_a_recorded_kernel_is_optimized_in_its_launchers_file(project, kernels, is_a_link):
+    if is_a_link:
+        kernels.unlink()
+        kernels.symlink_to(project.write("src/fade/vendor/shared.py", KERNELS))
     launchers = kernels.with_name("ops.py")
     async with editing(kernels, KERNELS) as editor:
         editor.client.feature(types.WINDOW_SHOW_MESSAGE_REQUEST)(lambda params: params.actions[0])

@@ -18,6 +18,7 @@ from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, Side, compare
 from kernelopt.targets.gathering import Gathering
+from kernelopt.targets.links import files_of
 from kernelopt.targets.recorded import callers
 from kernelopt.targets.trees import Tree
 
@@ -201,7 +202,7 @@ def relative(root: Path, file: Path) -> str:
 
 
 def take_version(request: Request, root: Path) -> Version:
-    file, workload = request.file.resolve(), (request.workload or request.file).resolve()
+    file, workload = files_of(request, root)
     recorded = callers(request, root)
     gathering = Gathering([file, workload, *recorded], root, Tree(request.unsaved), imports_only=True)
     modules = sorted(each for each in gathering.imported_by(file, workload, *recorded) if each.suffix != ".so")

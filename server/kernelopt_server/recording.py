@@ -19,6 +19,7 @@ from kernelopt.recordings.command import Command
 from kernelopt.recordings.shelf import stored_path
 from kernelopt.settings import Settings
 from kernelopt.system.spelling import split_command
+from kernelopt.targets.links import place_of
 from kernelopt.targets.recorded import why_missed
 from kernelopt_server import documents
 from kernelopt_server.jobs import run_job
@@ -40,7 +41,7 @@ async def record_workload(server: Server, document: Document, kernel: str, line:
     for warning in outcome.warnings:
         server.tell(warning, types.MessageType.Warning)
 
-    ours = stored_path(document.root, document.path), kernel
+    ours = stored_path(document.root, place_of(document.path, document.root)), kernel
     calls = [call for call in outcome.recording.calls if any((use.file, use.name) == ours for use in call.kernels)]
     last = output.strip().rpartition("\n")[2]
     failure = f"; it exited with status {outcome.status}" + f": {last}" * bool(last) if outcome.status else ""
