@@ -18,7 +18,7 @@ from kernelopt.system.spelling import split_command
 # A repository must not be able to choose what code runs, to make the gates easier to pass, or to have runs removed.
 PROJECT_KEYS = ("budget", "timeout", "arch", "memory_gb")
 OWN_KEYS = ("python", "worker", "ray", "gpus", "store_mb")  # which the user's own file may set
-LOCAL = "local"  # as a worker, it sets that file aside
+LOCAL = "local"  # as a worker or a cluster, it sets that file aside
 SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
@@ -107,9 +107,9 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         _positive("budget", values["budget"], "seconds") if "budget" in values else None,
         _positive("timeout", values.get("timeout", default.timeout), "seconds"),
         _arch(values.get("arch", default.arch)),
-        str(values.get("python", default.python)),
+        os.path.expanduser(str(values.get("python", default.python))),  # noqa: PTH111  (a Path would drop "./")
         _worker(values.get("worker", LOCAL)),
-        _word("Ray cluster's address", values["ray"]) if "ray" in values else None,
+        _word("Ray cluster's address", values["ray"]) if values.get("ray", LOCAL) != LOCAL else None,
         _count("gpus", values["gpus"]) if "gpus" in values else None,
         _seed(values.get("seed", default.seed)),
         _conditions(values.get("assume", default.assume)),

@@ -6,12 +6,15 @@ import threading
 import pytest
 
 from fake_gpu import FakeGpu, hill
-from kernelopt.jobs.kinds import CheckWhole, Describe, Playoff, Screen, TakeProfile
+from kernelopt.jobs.kinds import CheckWhole, Describe, Playoff, ProfileEdit, Screen, TakeProfile
 from kernelopt.jobs.records import Edit
 from kernelopt.pool.base import JobFailed, WorkerLost
 from kernelopt.pool.control import Control
 from kernelopt.pool.crew import Crew
+from kernelopt.search.budget import Budget
+from kernelopt.store.index import Store
 from support import SCALE, eventually
+from test_search import search
 
 TEXTS = [SCALE.replace("BLOCK=128", f"BLOCK={2**power}") for power in range(8, 14)]
 
@@ -32,7 +35,7 @@ class Card(FakeGpu):
     def close(self):
         self.closed = True
 
-    def stream(self, job, enough):
+    def stream(self, job, enough=lambda: False):
         for trial in super().stream(job, enough):
             if (lasts := self.lasts) == 0:
                 raise WorkerLost("the node has gone")
@@ -79,6 +82,20 @@ def test_each_candidate_counts_against_its_own_cards_baseline_and_a_lost_share_i
 def test_a_playoff_starts_again_on_one_other_card(target):
     with crew_of([Card(target, lasts=3), Card(target, 2.0)], 1, []) as crew:
         assert times(crew, Playoff, target) == [2 * hill(text) for text in TEXTS]
+        assert crew.run(ProfileEdit(target.subject, Edit(target.stitch(TEXTS[0])))).time_ms == hill(TEXTS[0])
+
+
+def test_the_time_of_a_lost_share_is_not_the_budgets(target):
+    class Hanging(Card):
+        def stream(self, job, enough):
+            eventually(enough)
+            raise WorkerLost("nothing has come")
+
+    budget = Budget(1.5, Control())
+    cards = iter([Hanging(target), Card(target)])
+    with Crew(lambda _: next(cards), 1, budget.control) as crew:
+        job = Screen(target.subject, (Edit(),))
+        assert len(list(crew.stream(job, lambda: budget.why_stop_searching() is not None))) == 1
 
 
 def test_another_model_of_card_neither_joins_nor_takes_over(target):
@@ -115,3 +132,17 @@ def test_jobs_from_several_threads_get_a_worker_each_and_a_failure_is_not_retrie
         check()
         other.join()
     assert [sum(isinstance(job, CheckWhole) for job in card.jobs) for card in cards] == [1, 1]
+
+
+def test_a_run_that_goes_on_with_another_card_of_the_model_scales_its_times(project):
+    def on(slowness, folder=None, **more):
+        run, _ = search(project, folder=folder)
+        card = Card(run.target, slowness, **more)
+        card.machine = dataclasses.replace(card.machine, card=f"card {slowness}")
+        return dataclasses.replace(run, worker=card)
+
+    first = on(1.0, lasts=2)
+    with pytest.raises(WorkerLost):
+        first.run()
+    result = on(2.0, Store(project.root).folder(first.journal.run)).run()
+    assert (result.outcome, result.changes) == ("optimized", ("BLOCK 128 → 4096", "num_warps 4 → 16"))

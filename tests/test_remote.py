@@ -1,5 +1,6 @@
 """Workers behind a command, through a real sshd."""
 
+import asyncio
 import json
 import os
 import re
@@ -8,9 +9,11 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import time
 
 import pytest
 
+from benchmarks.lsp_client import editing
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.kinds import Describe
 from kernelopt.pool import connection
@@ -18,6 +21,7 @@ from kernelopt.pool.base import WorkerLost
 from kernelopt.pool.connection import Route
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
+from kernelopt.search.budget import Budget
 from kernelopt.settings import load_settings
 from kernelopt.worker import cache
 from machines import SSHD, SshHost, kill_all
@@ -56,8 +60,9 @@ def test_a_dropped_connection_leaves_a_run_that_resumes(project, host, bare_pyth
     assert first.returncode == 2 and f"the connection through `{worker}` was lost" in message
     eventually(lambda: not processes_with(host.mark))
 
-    run = re.search(r"`kernelopt resume (\S+)` goes on", message)[1]
-    done = project.run("resume", run, "--worker", worker, "--format", "json")
+    _, *again = shlex.split(re.search(r"`(kernelopt resume .*)` goes on", message)[1])
+    assert again == ["resume", run := again[1], "--worker", worker]
+    done = project.run(*again, "--format", "json")
     result = json.loads(done.stdout)
     assert (result["outcome"], result["rejected"]) == ("unmeasured", []) and "candidates" not in done.stderr
     assert not any(
@@ -102,26 +107,58 @@ def test_a_command_that_starts_no_worker_is_quoted(project, host):
     assert "Permission denied (publickey)" in refusal(host.command("python3", key="host"))
     assert re.search("status 127.*no-python.*not found", refusal(host.command("no-python")))
     assert "must end in a Python" in refusal("true")
+    assert "(status 1): the cause it failed" in refusal(
+        "sh -c 'sleep 600 & (echo the cause; echo it failed) >&2; exit 1'"
+    )
     assert "cannot start a worker with no-ssh: No such file" in refusal("no-ssh box python")
     assert "no closing quotation" in refusal("ssh 'box")
     assert "must be a command" in refusal(" ")
 
 
-def test_a_wait_in_a_queue_is_told_and_can_be_ended(monkeypatch):
-    monkeypatch.setattr(connection, "NOTE_WAITING_S", 0.5)
+def test_a_wait_in_a_queue_is_told_and_not_counted(monkeypatch):
+    monkeypatch.setattr(connection, "NOTE_WAITING_S", 1)
     notes = []
-    control = Control(lambda note: (notes.append(note), control.abort.set()))
-    route = Route.through(["sh", "-c", "echo job 7 is queued >&2; exec sleep 600"])
-    with pytest.raises(Exception, match="interrupted"), Worker(route, Blobs(), control) as worker:
+    budget = Budget(3, Control(notes.append))
+    route = Route.through(["sh", "-c", f'echo job 7 is queued >&2; sleep 3; exec {sys.executable} "$@"', "sh"])
+    with Worker(route, Blobs(), budget.control) as worker:
         worker.run(Describe())
     assert notes[0].endswith("to start a Python: job 7 is queued")
+    assert time.monotonic() - budget.started - budget.elapsed >= 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_queued_command_ends_with_ours(project, number):
+    mark = f"QUEUED={project.root}"
+    command = [*KERNELOPT, "doctor", "--worker", f"env {mark} sh -c 'sleep 600; true'"]
+    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as doctor:
+        assert "waiting for" in doctor.stderr.readline() and len(processes_with(mark)) == 2
+        doctor.send_signal(number)
+    eventually(lambda: not processes_with(mark))
+
+
+@pytest.mark.asyncio
+async def test_an_editor_can_stop_a_queued_worker_and_loses_no_hint_to_a_lost_one(project):
+    mark, script = f"QUEUED={project.root}", project.write("worker.sh", "sleep 600")
+    options = {"trusted": True, "worker": f"env {mark} sh {script}"}
+    async with editing(project.write("k.py", SCALE), SCALE, options) as editor:
+        asking = asyncio.ensure_future(editor.command("doctor"))
+        await editor.until(lambda: processes_with(mark))
+        await editor.command("cancel")
+        assert await asking == {"error": "it was cancelled"} and not processes_with(mark)
+
+        script.write_text("exit 1")
+        editor.save(wrong := changed(SCALE, "x * factor", "x + factor"))
+        await editor.until(lambda: any("started no worker" in each.message for each in editor.client.log_messages))
+        script.write_text(f'exec {sys.executable} "$@"')
+        editor.save(f"{wrong}# saved again\n")
+        await editor.until(lambda: [each.code for each in editor.diagnostics] == ["differs"])
 
 
 def test_only_the_users_own_settings_name_a_worker(project, monkeypatch, tmp_path_factory):
-    project.write("pyproject.toml", '[tool.kernelopt]\nworker = "touch ran"\n')
+    project.write("pyproject.toml", '[tool.kernelopt]\nworker = ["sh", "-c", "touch ran"]\n')
     assert "not worker; that is for your own" in project.refusal("doctor")
     project.write("pyproject.toml", "")
-    project.write("relative/kernelopt/config.toml", 'worker = "touch ran"')
+    project.write("relative/kernelopt/config.toml", 'worker = "theirs"')
     monkeypatch.chdir(project.root)
     monkeypatch.setenv("XDG_CONFIG_HOME", "relative")
     assert load_settings(project.root, {}).worker == ()
@@ -132,11 +169,12 @@ def test_only_the_users_own_settings_name_a_worker(project, monkeypatch, tmp_pat
     own.write_text("worker = ['ssh', 'gpu box', 'python']\ngpus = 2")
     assert load_settings(project.root, {"python": "the editor's"}).worker == ("ssh", "gpu box", "python")
     assert load_settings(project.root, {"worker": "local"}).worker == ()
+    assert load_settings(project.root, {"ray": "local"}).ray is None
     on_ray = load_settings(project.root, {"ray": "auto"})
     assert (on_ray.worker, on_ray.gpus) == ((), 2)
     assert "with /no/python" in project.refusal("doctor", "--python", "/no/python")
     own.write_text("budget = 3")
-    assert f"{own} may set python, worker, ray, gpus, not budget" in project.refusal("doctor")
+    assert re.search(f"{own} may set python, worker, .*not budget", project.refusal("doctor"))
     assert not (project.root / "ran").exists()
 
 

@@ -60,6 +60,13 @@ def test_a_result_is_not_applied_over_an_edit_of_what_it_imports(project, comman
     assert second["error"].startswith("a.py has changed since") and user.read_text() == f"import a\n{SCALE}"
 
 
+def test_nor_is_an_edit_applied_under_a_result_that_imports_it(project, command):
+    project.write("a.py", f"import b\n{SCALE}")
+    used = project.write("b.py", SCALE)
+    _, (first, second), _ = command("a.py", "b.py", "--apply")
+    assert first["applied"] and "verified with b.py as it is" in second["error"] and used.read_text() == SCALE
+
+
 def test_what_a_folder_cannot_take(project):
     project.write("empty/notes.py", "")
     project.write("idle/k.py", NO_WORKLOAD)

@@ -1,6 +1,7 @@
 """Each command, from its arguments to what it prints."""
 
 import argparse
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
 from kernelopt.commands.profile import profile
-from kernelopt.commands.several import optimize_all
+from kernelopt.commands.several import in_its_turn, optimize_all
 from kernelopt.commands.verify import verify, verify_against
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import encode
@@ -50,8 +51,10 @@ def _resume(args: argparse.Namespace, control: Control) -> Answer:
     searching.require_writable(args)
     for run in runs:
         Store(settings.root).folder(run)
-    done = [resume(run, replies, settings, control, args.remeasure) for run in runs]
-    return searching.answer_all(args, done, control) if done[1:] else searching.answer(args, done[0], control)
+    searches = {run: functools.partial(resume, run, replies, settings, control, args.remeasure) for run in runs}
+    if len(runs) == 1:
+        return searching.answer(args, searches[runs[0]](), control)
+    return searching.answer_all(args, [in_its_turn(*each, control) for each in searches.items()], control)
 
 
 def _profile(args: argparse.Namespace, control: Control) -> Answer:

@@ -122,3 +122,4 @@ def _next_steps(result: Result) -> Iterator[str]:
         yield f"Or, where the model can be reached: kernelopt resume {result.run} --llm MODEL"
     elif "gpu" in result.waiting_for:
         yield "Copy the run's folder to the machine with that GPU, and there: kernelopt resume FOLDER"
+        yield f"Or, if it can be reached from here: kernelopt resume {result.run} --worker 'ssh HOST python'"

@@ -1,7 +1,6 @@
 """Writes results to the user's files."""
 
-import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernelopt.commands.optimize import Optimization
@@ -20,24 +19,25 @@ def apply(done: Optimization) -> None:
 
 
 def apply_all(runs: Sequence[Optimization]) -> list[str | None]:
-    """Returns why each was not applied, if it was not. One outdates another only if that one imports what it edits."""
-    written, refusals = dict[Path, bytes](), list[str | None]()
-    for done in runs:
+    """Returns why each was not applied, if it was not. Of two where one imports what the other edits, the first is."""
+    outdated, refusals = [done.target.snapshot.outdated() for done in runs], list[str | None]()
+    written, relied_on = set[Path](), set[Path]()
+    for done, changed in zip(runs, outdated, strict=True):
+        changed = changed or next(map(shown, sorted(written & _rests_on(done))), None)
         try:
-            _require_unchanged(done, written)
-            write_all(changed_files(done), last_check=functools.partial(_require_unchanged, done, written))
-            written |= changed_files(done)
+            if changed:
+                raise KernelOptError(f"{changed} has changed since the result was verified, so it was not applied")
+            for file in sorted(relied_on & changed_files(done).keys()):
+                raise KernelOptError(
+                    f"another result was verified with {shown(file)} as it is, so this was not applied"
+                )
+            write_all(changed_files(done))
+            written.update(changed_files(done))
+            relied_on |= _rests_on(done)
             refusals.append(None)
         except KernelOptError as error:
             refusals.append(str(error))
     return refusals
-
-
-def _require_unchanged(done: Optimization, written: Mapping[Path, bytes]) -> None:
-    """A file may have its new text already, so an edit that a power cut left half made can be finished."""
-    changed = next(map(shown, sorted(written.keys() & _rests_on(done))), None)
-    if changed := changed or done.target.snapshot.outdated({**written, **changed_files(done)}):
-        raise KernelOptError(f"{changed} has changed since the result was verified, so it was not applied")
 
 
 def _rests_on(done: Optimization) -> set[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from kernelopt.agents.team import Agents
 from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
+from kernelopt.commands.repeat import resume_command
 from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
 from kernelopt.gates.own_tests import own_tests
@@ -56,7 +57,7 @@ class Optimization:
 
 
 def optimize(request: Request, settings: Settings, control: Control) -> Optimization:
-    budget = Budget(settings.seconds(with_model=settings.llm is not None), control)
+    budget = Budget(settings.seconds(with_model=settings.llm is not None), replace(control, excused_s=[]))
     target = load_target(request, settings, needs_kernel=True)
     store, team = Store(settings.root), None
     if settings.llm:
@@ -92,7 +93,7 @@ def resume(
         raise KernelOptError(f"run {folder.id} has no agents: start one that has with `kernelopt optimize --llm MODEL`")
     if manifest.tested and settings.test_command is None:
         raise KernelOptError(f"gate 3 of run {folder.id} ends with your tests: give its --test-command again")
-    budget = Budget(settings.seconds(with_model=team is not None), control)
+    budget = Budget(settings.seconds(with_model=team is not None), replace(control, excused_s=[]))
     with folder.claimed():
         folder.load_files(blobs)
         journal = Journal(folder, blobs)
@@ -120,7 +121,7 @@ def _go_on(
     target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
     agents = team and Agents(target, folder.id, team.effort, team.experience, control.progress)
     with (
-        _resumable(folder),
+        _resumable(folder, settings),
         _model(team, settings, journal) as model,
         _worker(journal, settings, control, remeasure) as worker,
     ):
@@ -139,11 +140,12 @@ def _go_on(
 
 
 @contextlib.contextmanager
-def _resumable(folder: RunFolder) -> Iterator[None]:
+def _resumable(folder: RunFolder, settings: Settings) -> Iterator[None]:
     try:
         yield
     except WorkerLost as error:
-        raise WorkerLost(f"{str(error).rstrip('.')}; `kernelopt resume {folder.id}` goes on from here") from error
+        again = resume_command(folder.id, settings)
+        raise WorkerLost(f"{str(error).rstrip('.')}; `{again}` goes on from here") from error
 
 
 @contextlib.contextmanager

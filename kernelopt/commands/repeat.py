@@ -1,11 +1,13 @@
-"""The command that repeats a rejection."""
+"""The commands that repeat a rejection, and that go on with a run."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from kernelopt.settings import LOCAL, Settings, load_settings
 
+Value = str | Literal[False] | None  # of a flag, which is left out unless it is a string
 ABSOLUTE_PATH = re.compile(r"(?<![\w.)\]])/[\w.]")
 
 
@@ -18,11 +20,8 @@ def repeat_command(
 ) -> str:
     """A portable command is for a run's folder: it leaves out the flags that name a path or a worker."""
     usual = load_settings(settings.root, {})
-    elsewhere = (settings.worker, settings.ray) != (usual.worker, usual.ray)
-    worker = shlex.join(settings.worker) or (not settings.ray and LOCAL)
-    local = {"--python": settings.python != usual.python and settings.python, "--test-command": settings.test_command}
-    local |= {"--worker": worker, "--ray": settings.ray} if elsewhere and not portable else {}
-    options = [
+    local = _local_flags(settings, with_worker=not portable)
+    options: list[tuple[str, Value]] = [
         ("--against", against),
         ("--workload", workload),
         *(("--assume", condition) for condition in settings.assume),
@@ -33,12 +32,31 @@ def repeat_command(
         *((flag, value) for flag, value in local.items() if not (portable and ABSOLUTE_PATH.search(value or ""))),
     ]
     words = ["kernelopt", "verify", *(f"./{file}" if file.startswith("-") else file for file in files)]
-    for flag, value in options:
-        if value:
-            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    words += _spelt(options)
     words += ["--allow-lower-precision"] * settings.lower_precision
     words += ["--allow-replacing-library-calls"] * settings.replace_library_calls
     return shlex.join([*words, "--seed", str(settings.seed)])
+
+
+def resume_command(run: str, settings: Settings) -> str:
+    """With the same worker, or the run would go on with this machine's GPU."""
+    return shlex.join(["kernelopt", "resume", run, *_spelt(_local_flags(settings, with_worker=True).items())])
+
+
+def _local_flags(settings: Settings, with_worker: bool) -> dict[str, Value]:
+    """Those that a run's folder does not keep."""
+    usual = load_settings(settings.root, {})
+    is_here = not (settings.worker or settings.ray)
+    flags: dict[str, Value] = {"--python": is_here and settings.python != usual.python and settings.python}
+    if with_worker and (settings.worker, settings.ray) != (usual.worker, usual.ray):
+        flags |= {"--worker": LOCAL if is_here else shlex.join(settings.worker), "--ray": settings.ray}
+    return flags | {"--test-command": settings.test_command}
+
+
+def _spelt(options: Iterable[tuple[str, Value]]) -> Iterator[str]:
+    for flag, value in options:
+        if value:
+            yield from [f"{flag}={value}"] if value.startswith("-") else [flag, value]
 
 
 def target_argument(file: object, name: str | None) -> str:

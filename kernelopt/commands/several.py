@@ -1,7 +1,7 @@
 """Optimizes several targets: one after another, or side by side on a cluster's GPUs."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,20 +34,23 @@ def optimize_all(requests: Sequence[Request], settings: Settings, control: Contr
 
     def one(request: Request) -> Optimization | Failure:
         label = _label(request)
-        control.carry_on()
-        if control.wrap_up.is_set():
-            return Failure(label, "the command was interrupted before its turn")
-        try:
-            return optimize(
-                request, share, replace(control, progress=lambda line: control.progress(f"{label}: {line}"))
-            )
-        except Aborted:
-            raise
-        except (KernelOptError, OSError) as error:
-            return Failure(label, str(error))
+        own = replace(control, progress=lambda line: control.progress(f"{label}: {line}"))
+        return in_its_turn(label, lambda: optimize(request, share, own), control)
 
     with ThreadPoolExecutor(at_once) as threads:
         return list(threads.map(one, targets))
+
+
+def in_its_turn(label: str, search: Callable[[], Optimization], control: Control) -> Optimization | Failure:
+    control.carry_on()
+    if control.wrap_up.is_set():
+        return Failure(label, "the command was interrupted before its turn")
+    try:
+        return search()
+    except Aborted:
+        raise
+    except (KernelOptError, OSError) as error:
+        return Failure(label, str(error))
 
 
 def _label(request: Request) -> str:

@@ -80,6 +80,7 @@ class Machine:
     multiprocessors: int | None = None
     l2_bytes: int | None = None
     helion: str | None = None
+    card: str | None = None  # its UUID
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 import collections
 import contextlib
 import json
+import os
 import queue
 import shlex
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO, Any, cast
@@ -17,13 +19,16 @@ from kernelopt.pool import bootstrap
 from kernelopt.pool.base import WorkerLost
 from kernelopt.pool.control import Control
 from kernelopt.pool.environment import without_model_keys, without_secrets
-from kernelopt.system.janitor import APART
+from kernelopt.system.janitor import APART, Janitor
+from kernelopt.system.sweep import end_family
 
 POLL_S = 0.05
 NOTE_WAITING_S = 10.0  # a scheduler's queue may take hours, so the start has no limit
 LOST_S = 12 * wire.PULSE_S
 # The worker limits the time of all that it runs in other processes. This limit is for its own share: get_inputs().
 SILENCE_LIMIT_S = 600.0
+ADVICE = "the command must end in a Python, and pass its input and further arguments on"
+NO_MARK = "="  # no variable has this name, so only the command's session is ended, and not a shared SSH master
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Route:
 
     @classmethod
     def through(cls, words: Sequence[str], gpu: bool = True) -> "Route":
-        return cls(words, f"`{shlex.join(words)}`", gpu)
+        return cls([os.path.expanduser(words[0]), *words[1:]], f"`{shlex.join(words)}`", gpu)  # noqa: PTH111
 
 
 class Connection:
@@ -59,6 +64,9 @@ class Connection:
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise KernelOptError(f"cannot start a worker with {route.words[0]}: {cause}") from error
+        self._until_started = contextlib.ExitStack()
+        if route.remote:  # a command that waits in a queue does not read, and so would not see us go
+            self._until_started.enter_context(Janitor()).order(mark=NO_MARK, leader=self._process.pid)
         self._outbox.put(bootstrap.opening_line(route.gpu, caches=route.remote is not None))
         tasks = (self._read_stderr, self._read_replies, self._write)
         self._threads = [threading.Thread(target=task, daemon=True) for task in tasks]
@@ -69,9 +77,12 @@ class Connection:
         """At the end of its input the worker exits, and its nursery ends the runners and removes the files."""
         self._outbox.put(None)
         if not self._has_started:
-            self._process.terminate()  # it may be waiting in a queue, and not reading
+            self._process.terminate()  # so that a scheduler's command can leave its queue
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout=10)
+            self._process.wait(timeout=10 if self._has_started else 2)
+        if self._route.remote and not self._has_started:
+            end_family(NO_MARK, self._process.pid)
+        self._until_started.close()
         self._process.kill()
         self._process.wait()
         for thread in self._threads:
@@ -99,15 +110,20 @@ class Connection:
         return message
 
     def _await_start(self) -> None:
-        waited_s = 0.0
-        while not self._has_started:
-            if (message := self.receive(0)) and "has_code" in message:
-                self._has_started = True
-                if not message["has_code"]:
-                    self._outbox.put(bootstrap.worker_code())
-            elif waited_s <= NOTE_WAITING_S < (waited_s := waited_s + POLL_S):
+        if self._has_started:
+            return
+        began, noted = time.monotonic(), False
+        while not ((message := self.receive(0)) and "has_code" in message):
+            if self._process.poll() is not None and self._quiet_s > 1:  # a child of it holds its output open
+                raise WorkerLost(self._obituary())
+            if not noted and (noted := time.monotonic() - began > NOTE_WAITING_S):
                 name, said = self._route.remote or self._route.words[0], self._last_words()
-                self._control.progress(f"waiting for {name} to start a Python" + f": {said}" * bool(said))
+                self._control.progress(f"waiting for {name} to start a Python: {said or ADVICE}")
+        self._has_started = True
+        self._until_started.close()
+        self._control.excused_s.append((time.monotonic() - began) * bool(self._route.remote))
+        if not message["has_code"]:
+            self._outbox.put(bootstrap.worker_code())
 
     def _given_up(self, why: str) -> WorkerLost:
         self._process.kill()
@@ -138,7 +154,8 @@ class Connection:
                     self._stderr.append(text)
 
     def _last_words(self) -> str:
-        return self._stderr[-1] if self._stderr else ""
+        """Before the start, the last line may be only a wrapper's note that it has failed."""
+        return " ".join(list(self._stderr)[-1 if self._has_started else -3 :])
 
     def _obituary(self) -> str:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -150,5 +167,5 @@ class Connection:
             return (
                 f"the connection through {remote} was lost {how}" if remote else f"the worker ended unexpectedly {how}"
             )
-        advice = "; the command must end in a Python, and pass its input on" * bool(remote and not said)
+        advice = f"; {ADVICE}" * bool(remote and not said)
         return f"{remote or self._route.words[0]} started no worker {how}{advice}"

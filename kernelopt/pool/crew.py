@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.kinds import Describe, Job, OnSubject, Screen, TakeProfile, Trials
+from kernelopt.jobs.kinds import Describe, Job, OnSubject, ProfileEdit, Screen, TakeProfile, Trials
 from kernelopt.jobs.records import Machine, Profile, Subject, Trial
 from kernelopt.pool.base import WorkerLost
+from kernelopt.pool.calibration import Calibrated
 from kernelopt.pool.connection import POLL_S
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
@@ -43,7 +44,7 @@ class Crew:
     """For one subject. Work starts with the first worker, and the others join when they have run the baseline."""
 
     def __init__(self, hire: Callable[[Control], Worker], size: int, control: Control) -> None:
-        self._hire, self._say = hire, control.progress
+        self._hire, self._say, self._excuse = hire, control.progress, control.excused_s.append
         self._control = Control(lambda note: None if self._members else self._say(note), abort=_Either(control.abort))
         self._changed = threading.Condition()
         self._members: list[_Member] = []
@@ -70,7 +71,7 @@ class Crew:
 
     def run(self, job: Job[R]) -> R:
         def on(member: _Member) -> R:
-            found = member.worker.run(job)
+            found = (self._calibrated(member, job.subject) if isinstance(job, ProfileEdit) else member.worker).run(job)
             if isinstance(job, TakeProfile) and isinstance(found, Profile):
                 member.baseline = self._reference = found
             return found
@@ -86,10 +87,12 @@ class Crew:
     def _on_any(self, job: object, work: Callable[[_Member], R]) -> R:
         for tries_left in reversed(range(TRIES)):
             with self._taking(job, 1) as (member,):
+                began = time.monotonic()
                 try:
                     return work(member)
                 except WorkerLost as error:
                     self._lose(member, error, tries_left)
+                    self._excuse(time.monotonic() - began)
         raise AssertionError("the last loss is raised")
 
     def _spread(self, job: Screen, enough: Callable[[], bool]) -> Iterator[Trial]:
@@ -100,9 +103,8 @@ class Crew:
             """Whether the worker was lost."""
             try:
                 part = replace(job, edits=tuple(job.edits[index] for index in share))
-                baseline = self._baseline_of(member, job.subject)
-                for trial in member.worker.stream(part, lambda: stop.is_set() or enough()):
-                    trials.put(scaled(replace(trial, index=share[trial.index]), baseline, self._reference or baseline))
+                for trial in self._calibrated(member, job.subject).stream(part, lambda: stop.is_set() or enough()):
+                    trials.put(replace(trial, index=share[trial.index]))
             except WorkerLost as error:
                 self._lose(member, error, tries_left)
                 return True
@@ -112,6 +114,7 @@ class Crew:
 
         for tries_left in reversed(range(TRIES)):
             with self._taking(job, len(left)) as members, ThreadPoolExecutor(len(members)) as threads:
+                began = time.monotonic()
                 shares = [list(left)[place :: len(members)] for place in range(len(members))]
                 parts = [threads.submit(screen, *each, tries_left) for each in zip(members, shares, strict=True)]
                 try:
@@ -122,13 +125,14 @@ class Crew:
                     stop.set()
                     raise
             lost = [part.result() for part in parts]
-            if not (any(lost) and left) or enough():
+            if not (any(lost) and left):
                 return
+            self._excuse(time.monotonic() - began)
 
-    def _baseline_of(self, member: _Member, subject: Subject) -> Profile:
+    def _calibrated(self, member: _Member, subject: Subject) -> Calibrated:
         member.baseline = member.baseline or member.worker.run(TakeProfile(subject))
         self._reference = self._reference or member.baseline
-        return member.baseline
+        return Calibrated(member.worker, member.baseline, self._reference)
 
     @contextlib.contextmanager
     def _taking(self, job: object, most: int) -> Iterator[list[_Member]]:
@@ -139,7 +143,9 @@ class Crew:
                 self._control.carry_on()
                 if not self._members and not any(thread.is_alive() for thread in self._hiring):
                     raise self._failure
+                began, has_none = time.monotonic(), not self._members
                 self._changed.wait(POLL_S)
+                self._excuse((time.monotonic() - began) * has_none)
             for member in free:
                 member.busy = True
         try:
@@ -191,13 +197,3 @@ class Crew:
         )
         if theirs != ours:
             raise KernelOptError(f"it has {theirs}, and the run is on {ours}")
-
-
-def scaled(trial: Trial, own: Profile, reference: Profile) -> Trial:
-    """Two cards of one model differ by a few percent, so a time counts by its ratio to its own card's baseline."""
-    if not trial.call_ms or own is reference:
-        return trial
-    calls = zip(trial.call_ms, own.calls, reference.calls, strict=True)
-    times = tuple(time_ms * (known.time_ms or 1) / (here.time_ms or 1) for time_ms, here, known in calls)
-    total_ms = sum(call.weight * time_ms for call, time_ms in zip(reference.calls, times, strict=True))
-    return replace(trial, time_ms=total_ms, call_ms=times)

@@ -12,5 +12,5 @@ def without_secrets() -> dict[str, str]:
 
 
 def without_model_keys() -> dict[str, str]:
-    """For a command that reaches a worker, and may need other secrets to do so."""
+    """For a command of the user's own, which may need other secrets."""
     return {name: value for name, value in os.environ.items() if "OPENAI_" not in name.upper()}

@@ -114,6 +114,7 @@ def main(address: str, words: Sequence[str]) -> NoReturn:
     context = f"cannot join the Ray cluster at {address}: "
     deadline = threading.Timer(CONNECT_S, end, [1, 2, f"{context}there was no answer in {CONNECT_S:.0f} s"])
     try:
+        os.chdir(os.sep)  # Ray would put the current folder on the actor's import path
         import ray
 
         deadline.start()

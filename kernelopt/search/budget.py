@@ -17,7 +17,7 @@ class Budget:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.started
+        return time.monotonic() - self.started - sum(self.control.excused_s)
 
     def why_stop_searching(self) -> str | None:
         if self.control.wrap_up.is_set():

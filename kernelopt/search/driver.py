@@ -10,6 +10,7 @@ from kernelopt.jobs.kinds import Describe, TakeProfile
 from kernelopt.jobs.records import Machine
 from kernelopt.llm.records import Unreachable
 from kernelopt.pool.base import Pool
+from kernelopt.pool.calibration import Calibrated
 from kernelopt.search.asking import Asking
 from kernelopt.search.budget import Budget
 from kernelopt.search.conclusion import Waiting, conclude
@@ -40,7 +41,8 @@ class Search:
         if not away:
             self._profile(machine)
         can_check = not (away and home) or self._checks_alike(machine, home)
-        end = self._explore(Measuring(self.target, self.worker, self.journal, self.budget, away) if can_check else None)
+        worker = self.worker if away else self._as_on_the_runs_card(machine)
+        end = self._explore(Measuring(self.target, worker, self.journal, self.budget, away) if can_check else None)
         if isinstance(end, Done):
             with self._last_questions(end):
                 if not away:
@@ -64,6 +66,13 @@ class Search:
         if profile.time_ms:
             share = profile.share(profile.time_ms)
             self._say(f"baseline: {profile.time_ms:.3f} ms" + (f", {share:.0%} of {profile.ceiling}" if share else ""))
+
+    def _as_on_the_runs_card(self, machine: Machine) -> Pool:
+        known = self.journal.history.profile
+        if known.machine.card == machine.card:
+            return self.worker
+        self._say("timing the baseline on this card, which is another of the same model")
+        return Calibrated(self.worker, self.worker.run(TakeProfile(self.target.subject)), known)
 
     def _checks_alike(self, machine: Machine, home: Machine) -> bool:
         """Another release of Triton takes other code, and its errors would mislead the model."""

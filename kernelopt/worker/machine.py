@@ -49,6 +49,7 @@ def describe() -> Machine:
         multiprocessors=card.multi_processor_count if card else None,
         l2_bytes=card.L2_cache_size if card else None,
         helion=_installed("helion"),
+        card=str(card.uuid) if card else None,
     )
 
 

@@ -50,7 +50,7 @@ async def run_job(
 
 
 def stop_jobs(server: Server, uri: str | None = None, title: str = "") -> None:
-    for control in _jobs(server, uri, title):
+    for control in (*_jobs(server, uri, title), *(server.asking if uri is None else ())):
         control.abort.set()
 
 

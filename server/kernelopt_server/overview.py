@@ -36,7 +36,13 @@ async def show_run(server: Server, given: dict[str, Any]) -> dict[str, str]:
 
 
 async def diagnose(server: Server, _: dict[str, Any]) -> dict[str, Any]:
-    found = await asyncio.to_thread(doctor, server.settings(next(iter(_projects(server)), Path.cwd())), Control())
+    settings, control = server.settings(next(iter(_projects(server)), Path.cwd())), Control()
+    server.asking.append(control)
+    try:
+        found = await asyncio.to_thread(doctor, settings, control)
+    finally:
+        control.abort.set()
+        server.asking.remove(control)
     note_gpu(server, found.machine)
     return dict(encode(found), text="\n".join(report.diagnosis(found)) + "\n")
 

@@ -13,8 +13,8 @@ from lsprotocol import types
 from kernelopt.commands import record as commands
 from kernelopt.commands.suggesting import likely_commands
 from kernelopt.errors import Aborted, KernelOptError
-from kernelopt.llm.secrets import KEY_VARIABLES
 from kernelopt.pool.control import Control
+from kernelopt.pool.environment import without_model_keys
 from kernelopt.recordings.command import Command
 from kernelopt.recordings.shelf import stored_path
 from kernelopt.settings import Settings
@@ -95,7 +95,7 @@ def _parse(line: str, python: str) -> tuple[list[str], dict[str, str]]:
         words = split_command(line)
     except ValueError as error:
         raise KernelOptError(f"cannot read the command `{line}`: {str(error).lower()}") from error
-    environment = {name: value for name, value in os.environ.items() if name not in KEY_VARIABLES}
+    environment = without_model_keys()
     if Path(python).is_absolute():
         environment["PATH"] = os.pathsep.join([str(Path(python).parent), environment.get("PATH", os.defpath)])
     while words and (assignment := ASSIGNMENT.fullmatch(words[0])):

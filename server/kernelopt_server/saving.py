@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from kernelopt.commands.regression import Regression, find_regression
 from kernelopt.errors import Aborted, KernelOptError
+from kernelopt.pool.base import WorkerLost
 from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.store.notebook import Entry, Note, Severity
@@ -121,7 +122,7 @@ def _compare(
                 if regression := find_regression(before, saved, kernel, settings, control):
                     found[kernel] = regression
                 seen.append(before)
-            except Aborted:
+            except (Aborted, WorkerLost):  # which say nothing of the code, so it does not become the good version
                 raise
             except KernelOptError as error:
                 control.progress(f"{kernel} cannot be compared with its previous version: {error}")

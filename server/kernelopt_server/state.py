@@ -59,6 +59,7 @@ class Server(LanguageServer):
         self.opened: dict[Path, str] = {}  # every open file, to its URI
         self.documents: dict[str, Document] = {}  # by URI
         self.running: dict[tuple[str, str], Control] = {}  # by URI and title
+        self.asking: list[Control] = []  # for the machine's description, which shows no progress
         self.gpu: str | None = None  # empty for none, once that is known
         self.watcher: Watcher | None = None
         self.pending: asyncio.TimerHandle | None = None  # a refresh after typing
