@@ -116,8 +116,9 @@ def test_clean_takes_debris_but_no_link_and_no_folder_that_is_being_copied_in(pr
     outside = shutil.move(run.path, project.root / "mine")
     run.path.symlink_to(outside)
     arriving = project.write(".kernelopt/runs/20260101-000000-abcd/journal.jsonl", "")
+    age(project.write(".kernelopt/runs/only-a-lock/lock", "").parent, 1)
     assert "removes nothing outside" in project.refusal("clean", "mine")
-    assert [item["name"] for item in project.json("clean")["removed"]] == [debris.id]
+    assert {item["name"] for item in project.json("clean")["removed"]} == {debris.id, "only-a-lock"}
     assert (run.path / "run.json").exists() and arriving.exists() and not debris.path.exists()
 
 

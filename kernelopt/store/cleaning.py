@@ -87,12 +87,15 @@ def remove_run(store: Store, holding: Holding) -> bool:
 
 
 def debris(store: Store) -> Iterator[Path]:
-    """The folders of runs that a kill left half made or half removed."""
-    for mark in store.path.glob(f"runs/*/{MARK_OF_DEBRIS}"):
+    """What a kill left half made or half removed, or a late look at a removed run's lock made again."""
+    for folder in store.path.glob("runs/*"):
         with contextlib.suppress(OSError):
-            is_run = (mark.parent / "run.json").exists()
-            if not is_run and not mark.parent.is_symlink() and not _is_recent(mark.stat().st_mtime):
-                yield mark.parent
+            if folder.is_symlink() or (folder / "run.json").exists():
+                continue
+            names = {path.name for path in folder.iterdir()}
+            mark = MARK_OF_DEBRIS if MARK_OF_DEBRIS in names else "lock" if names == {"lock"} else None
+            if mark and not _is_recent((folder / mark).stat().st_mtime):
+                yield folder
 
 
 def remove_debris(folders: Iterable[Path]) -> None:
