@@ -2,10 +2,12 @@
 
 import dataclasses
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fake_gpu import FakeGpu, hill
+from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs.kinds import CheckWhole, Describe, Playoff, ProfileEdit, Screen, TakeProfile
 from kernelopt.jobs.records import Edit
 from kernelopt.pool.base import JobFailed, WorkerLost
@@ -132,6 +134,24 @@ def test_jobs_from_several_threads_get_a_worker_each_and_a_failure_is_not_retrie
         check()
         other.join()
     assert [sum(isinstance(job, CheckWhole) for job in card.jobs) for card in cards] == [1, 1]
+
+
+def test_a_target_that_waits_for_a_gpu_does_not_stop_one_that_has_it(target):
+    waits, freed = threading.Event(), threading.Event()
+
+    class Queued(FakeGpu):
+        def run(self, job):
+            waits.set()
+            assert freed.wait(30)
+            return super().run(job)
+
+    profile = FakeGpu(target).run(TakeProfile(target.subject))
+    with ThreadPoolExecutor() as threads:
+        later = threads.submit(Cascade(target, profile, Queued(target), print).judge, Edit())
+        assert waits.wait(30)
+        assert Cascade(target, profile, FakeGpu(target), print).judge(Edit()).correct
+        freed.set()
+        assert later.result().correct
 
 
 def test_a_run_that_goes_on_with_another_card_of_the_model_scales_its_times(project):

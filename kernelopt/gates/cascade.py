@@ -1,7 +1,6 @@
 """Takes a candidate through the gates in order, and stops at the first that it does not pass."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 
 from kernelopt.gates.evidence import provisos, unverified_lines
@@ -34,6 +33,9 @@ class Cascade:
         self._target, self._profile, self._worker, self._progress = target, profile, worker, progress
         self._tests, self._refuse_unverified = tests, refuse_unverified
         self._inspected = Inspection()  # the candidate in hand
+        # No cached_property: Python 3.11's has one lock for all instances, so a target that waits for a GPU would
+        # stop the one that holds it.
+        self._baseline: Inspection | None = None
 
     def check(self, edit: Edit, verified: tuple[Edit, ...] = ()) -> Verdict:
         """Gates 1 and 2 alone, for a candidate that is not yet known to be worth the others."""
@@ -50,7 +52,7 @@ class Cascade:
             if not self._profile.machine.gpu:
                 return Finding("skipped", NO_GPU)
             race = self._worker.run(RunRace(subject, edit))
-            sides = {"the baseline": self._baseline, "the candidate": self._inspected}
+            sides = {"the baseline": self._inspect_baseline(), "the candidate": self._inspected}
             remarks = [each for side, found in sides.items() for each in provisos(side, found.launches)]
             finding, speed = judge_performance(race, self._profile.floor_ms, remarks)
             wrong_when_timed = race.outputs.status == "failed"
@@ -85,7 +87,7 @@ class Cascade:
             return Finding("failed", fault)
         subject = self._target.subject
         arch = self._profile.machine.arch or subject.arch
-        baseline, self._inspected = self._baseline, self._worker.run(Inspect(subject, edit))
+        baseline, self._inspected = self._inspect_baseline(), self._worker.run(Inspect(subject, edit))
         return judge_static(baseline, self._inspected, arch, subject.terms)
 
     def _correctness(self, edit: Edit, local: bool, verified: tuple[Edit, ...]) -> Finding:
@@ -111,6 +113,7 @@ class Cascade:
         detail = f"{finding.detail}; {tested.detail}" if tested.status == "passed" else tested.detail
         return dataclasses.replace(finding, status=tested.status, detail=detail)
 
-    @functools.cached_property
-    def _baseline(self) -> Inspection:
-        return self._worker.run(Inspect(self._target.subject, Edit()))
+    def _inspect_baseline(self) -> Inspection:
+        if self._baseline is None:
+            self._baseline = self._worker.run(Inspect(self._target.subject, Edit()))
+        return self._baseline

@@ -1,6 +1,5 @@
 """The end of gate 3: the user's own test command, on a mirror of the project with the candidate in it."""
 
-import functools
 import os
 import re
 import time
@@ -52,12 +51,13 @@ class OwnTests:
     def __init__(self, target: Target, settings: Settings, control: Control) -> None:
         self._target, self._project, self._control = target, settings.root, control
         self._command, self._limit_s = settings.test_command or "", TIMEOUTS * settings.timeout
+        self._baseline: _Outcome | None = None
 
     def judge(self, edit: Edit) -> Finding:
         try:
             self._control.progress("gate 3: the test command")
             candidate = self._run(edit)
-            if candidate.failure and (failure := self._baseline.failure):
+            if candidate.failure and (failure := self._on_baseline().failure):
                 return Finding("skipped", f"the test command fails on the baseline too: it {failure}")
         except OSError as error:
             return Finding("skipped", f"the test command could not be run: {error.strerror or error}")
@@ -74,10 +74,11 @@ class OwnTests:
             )
         return Finding("passed", "the test command passes")
 
-    @functools.cached_property
-    def _baseline(self) -> _Outcome:
-        self._control.progress("gate 3: the test command, on the baseline")
-        return self._run(Edit())
+    def _on_baseline(self) -> _Outcome:
+        if self._baseline is None:
+            self._control.progress("gate 3: the test command, on the baseline")
+            self._baseline = self._run(Edit())
+        return self._baseline
 
     def _run(self, edit: Edit) -> _Outcome:
         with scratch_folder() as scratch:
