@@ -160,9 +160,22 @@ def test_a_killed_nursery_takes_its_runners_along_and_blames_no_candidate(projec
     settled()
 
 
-def test_a_worker_that_is_killed_as_it_starts_leaves_nothing(project, settled, monkeypatch):
+KILLS = {
+    "torch": "import os\nos.killpg(0, 9)",
+    # At the first file of the worker's code, while the understudy is slow to get going.
+    "sitecustomize": """\
+import os, sys, time
+if sys.argv == ["-c"]:
+    os.register_at_fork(after_in_child=lambda: time.sleep(1))
+    sys.addaudithook(lambda event, args: event == "open" and "/code/" in str(args[0]) and os.killpg(0, 9))
+""",
+}
+
+
+@pytest.mark.parametrize("module", KILLS)
+def test_a_worker_that_is_killed_as_it_starts_leaves_nothing(project, settled, monkeypatch, module):
     project.write("k.py", SCALE)
-    project.write("early/torch.py", "import os\nos.killpg(0, 9)")
+    project.write(f"early/{module}.py", KILLS[module])
     monkeypatch.setenv("PYTHONPATH", f"{project.root / 'early'}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")
     assert "status -9" in project.refusal("optimize", "k.py")
     settled()

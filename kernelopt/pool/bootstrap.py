@@ -31,7 +31,7 @@ except BaseException as error:
 STUB = """
 import sys
 sys.path[:] = filter(None, sys.path)  # not the current folder, whose files could pose as Python's own
-import contextlib, hashlib, json, os, pathlib, shutil, tempfile
+import contextlib, hashlib, json, os, pathlib
 home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
 cache, code = pathlib.Path(home, "kernelopt", "files") if {caches!r} else None, b""
 with contextlib.suppress(OSError):
@@ -40,17 +40,15 @@ has_code = hashlib.sha256(code).hexdigest() == {name!r}
 print("", json.dumps(dict(has_code=has_code)), sep="\\n", flush=True)
 code = code if has_code else sys.stdin.buffer.readline()
 sources = json.loads(code)
-scratch = pathlib.Path(tempfile.mkdtemp(prefix="kernelopt-")).resolve()
-try:
-    for name, text in sources.items():
-        path = scratch / "code" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    sys.path.insert(0, str(scratch / "code"))
-    from kernelopt.worker.main import serve
-    serve(scratch, cache, code)
-finally:  # as on a full disk
-    shutil.rmtree(scratch, ignore_errors=True)
+exec(sources["kernelopt/worker/understudy.py"], understudy := dict())
+scratch = understudy["make_scratch"]()
+for name, text in sources.items():
+    path = scratch / "code" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+sys.path.insert(0, str(scratch / "code"))
+from kernelopt.worker.main import serve
+serve(scratch, cache, code)
 """
 
 

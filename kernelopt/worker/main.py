@@ -20,11 +20,10 @@ from kernelopt.worker.cache import Cache
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.host import Host
 from kernelopt.worker.machine import describe, is_busy, require_stack
-from kernelopt.worker.nursery import Nursery, start_understudy
+from kernelopt.worker.nursery import Nursery
 
 
 def serve(scratch: Path, cache_folder: Path | None, code: bytes) -> None:
-    start_understudy(scratch)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the user's code prints must not land between our replies
     sys.stdin = Path(os.devnull).open()  # noqa: SIM115

@@ -88,28 +88,6 @@ class Nursery:
             os._exit(1)
 
 
-def start_understudy(scratch: Path) -> None:
-    """Forks a process that tidies up when this one and all its forks are gone. It comes before anything slow."""
-    watched, held = os.pipe()
-    if os.fork():
-        os.close(watched)
-        return
-    try:
-        os.setsid()
-        # Standard error stays open, since the front end takes its end for the end of the worker.
-        os.closerange(0, 2)
-        os.closerange(3, watched)
-        os.closerange(watched + 1, held + 1)
-        os.read(watched, 1)
-        for environment in Path("/proc").glob("[0-9]*/environ"):  # the programs that runners had started
-            with contextlib.suppress(OSError):
-                if os.fsencode(f"TMPDIR={scratch}") in environment.read_bytes().split(b"\0"):
-                    os.kill(int(environment.parent.name), signal.SIGKILL)
-        shutil.rmtree(scratch, ignore_errors=True)
-    finally:
-        os._exit(0)
-
-
 def _prctl(option: int, value: int) -> None:
     with contextlib.suppress(AttributeError):  # only Linux has it
         ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
