@@ -72,6 +72,17 @@ def eventually(condition, seconds=60):
         time.sleep(0.05)
 
 
+@contextlib.contextmanager
+def running(command, **options):
+    """Popen, but a test that fails kills the process instead of waiting for it to end."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        except BaseException:
+            process.kill()
+            raise
+
+
 def processes_with(variable):
     """The processes whose environment has this variable, which all that we start inherits."""
     found = []

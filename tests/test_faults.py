@@ -15,7 +15,7 @@ import pytest
 from kernelopt.errors import KernelOptError
 from kernelopt.store.index import Store
 from kernelopt.system.editing import write_all
-from support import KERNELOPT, SCALE, doing, eventually, processes_with
+from support import KERNELOPT, SCALE, doing, eventually, processes_with, running
 
 # Runs the code, and kills its own process group just before the Nth thing that it does to a file.
 DYING = """
@@ -138,7 +138,7 @@ def test_a_full_disk_under_a_candidate_is_no_rejection(project):
 
 def test_a_recorded_command_does_not_outlive_a_kill(project, settled):
     script = "setsid sleep 600 & env -i sleep 600 & echo $! > pid; mv pid up; wait"
-    with subprocess.Popen([*KERNELOPT, "record", "--", "sh", "-c", script], cwd=project.root) as process:
+    with running([*KERNELOPT, "record", "--", "sh", "-c", script], cwd=project.root) as process:
         eventually((project.root / "up").exists)
         without_environment = psutil.Process(int((project.root / "up").read_text()))
         process.kill()
@@ -152,7 +152,7 @@ def test_a_killed_nursery_takes_its_runners_along_and_blames_no_candidate(projec
         "k.py",
         "import os, subprocess\n" + doing(f"subprocess.run(f'echo {{os.getppid()}} >{up}; sleep 600', shell=True)"),
     )
-    with subprocess.Popen([*KERNELOPT, "optimize", "k.py"], cwd=project.root, stderr=subprocess.PIPE) as process:
+    with running([*KERNELOPT, "optimize", "k.py"], cwd=project.root, stderr=subprocess.PIPE) as process:
         eventually(lambda: up.exists() and up.read_text(), 120)
         os.kill(int(up.read_text()), signal.SIGKILL)
         said = process.communicate(timeout=60)[1].decode()

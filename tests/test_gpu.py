@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.gates.races import KERNEL
 from benchmarks.lsp_client import editing
-from support import KERNELOPT, changed, example
+from support import KERNELOPT, changed, example, running
 
 pytestmark = pytest.mark.gpu
 TRAINING = """
@@ -48,9 +48,7 @@ def test_a_changed_loop_counts_as_run_twice_at_the_workloads_own_size(project):
 def test_ctrl_c_applies_the_best_so_far(project):
     path = project.write("column_sum.py", example("column_sum"))
     command = [*KERNELOPT, "optimize", path.name, "--apply", "--format", "json"]
-    with subprocess.Popen(
-        command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
+    with running(command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         assert any("not yet verified" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         result = json.loads(process.stdout.read())

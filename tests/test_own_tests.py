@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import subprocess
 import sys
 import threading
 
@@ -15,7 +14,7 @@ from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
-from support import KERNELOPT, SCALE, eventually, processes_with
+from support import KERNELOPT, SCALE, eventually, processes_with, running
 
 PYTHON = shlex.quote(sys.executable)
 # No torch, so that each command takes a moment.
@@ -99,7 +98,7 @@ def test_nothing_is_left_when_verify_is_killed_during_the_command(project):
     scratch.mkdir()
     project.write("a.py", SCALE)
     command = [*KERNELOPT, "verify", "a.py", "a.py", "--test-command", f"touch {shlex.quote(str(started))}; sleep 600"]
-    with subprocess.Popen(command, cwd=project.root, env=os.environ | {marker: "1", "TMPDIR": str(scratch)}) as process:
+    with running(command, cwd=project.root, env=os.environ | {marker: "1", "TMPDIR": str(scratch)}) as process:
         eventually(started.exists, 120)
         process.kill()
     eventually(lambda: not processes_with(marker) and not any(scratch.iterdir()))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from machines import RAY_ENVIRONMENT, RayCluster
-from support import KERNELOPT, SCALE, eventually, processes_with
+from support import KERNELOPT, SCALE, eventually, processes_with, running
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs Ray")
 
@@ -34,16 +34,12 @@ def test_targets_spread_over_two_nodes_and_a_lost_one_costs_only_its_job(project
 
     flags = ["--ray", cluster.address, "--budget", "900", "--format", "json"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*KERNELOPT, "optimize", "kernels", *flags], cwd=project.root, **pipes) as command:
-        try:
-            begun = (line for line in command.stderr if "trying" in line or "verifying" in line)
-            assert any("one.py" in line for line in begun) and any("verifying" in line for line in begun)
-            eventually(lambda: all(any((cluster.folder / name).glob("kernelopt/files/*")) for name in nodes))
-            cluster.kill("two")
-            progress, results = command.stderr.read(), json.loads(command.stdout.read())
-        except BaseException:
-            command.kill()
-            raise
+    with running([*KERNELOPT, "optimize", "kernels", *flags], cwd=project.root, **pipes) as command:
+        begun = (line for line in command.stderr if "trying" in line or "verifying" in line)
+        assert any("one.py" in line for line in begun) and any("verifying" in line for line in begun)
+        eventually(lambda: all(any((cluster.folder / name).glob("kernelopt/files/*")) for name in nodes))
+        cluster.kill("two")
+        progress, results = command.stderr.read(), json.loads(command.stdout.read())
     assert progress.count("its job goes to another worker") == 1, progress
     assert command.returncode == 0, f"{progress}{[each.get('error') for each in results]}"
     outcomes = [(each["target"], each["outcome"], each["rejected"]) for each in results]

@@ -10,7 +10,7 @@ import pytest
 
 from kernelopt.recordings.shelf import Shelf, together
 from library import write_library
-from support import KERNELOPT, SCALE, changed, eventually
+from support import KERNELOPT, SCALE, changed, eventually, running
 
 BARE = SCALE[: SCALE.index("\n\ndef get_inputs")]
 
@@ -204,7 +204,7 @@ def test_bad_commands_and_flags(project):
 def test_a_signal_is_the_commands_to_answer(project, send, number, status):
     script = "import signal, sys, time\nsignal.signal(2, lambda *_: sys.exit(9))\nup = open('up', 'w')\ntime.sleep(60)"
     words = [*KERNELOPT, "record", "--", sys.executable, "-c", script]
-    with subprocess.Popen(words, cwd=project.root, start_new_session=True) as process:
+    with running(words, cwd=project.root, start_new_session=True) as process:
         eventually((project.root / "up").exists)
         send(process.pid, number)
         assert process.wait(30) == status

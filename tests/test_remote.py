@@ -25,7 +25,7 @@ from kernelopt.search.budget import Budget
 from kernelopt.settings import load_settings
 from kernelopt.worker import cache
 from machines import SSHD, SshHost, kill_all
-from support import KERNELOPT, SCALE, changed, eventually, processes_with
+from support import KERNELOPT, SCALE, changed, eventually, processes_with, running
 
 
 @pytest.fixture
@@ -50,9 +50,7 @@ def test_a_dropped_connection_leaves_a_run_that_resumes(project, host, bare_pyth
     project.write("k.py", SCALE)
     worker = host.command(bare_python)
     command = [*KERNELOPT, "optimize", "k.py", "--worker", worker, "--python", "/no/torch/here"]
-    with subprocess.Popen(
-        command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as first:
+    with running(command, cwd=project.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
         assert any("gate 2" in line for line in first.stderr)
         (ssh,) = {*processes_with(f"LAPTOP={project.root}")} - {first.pid}
         os.kill(ssh, signal.SIGKILL)
@@ -130,7 +128,7 @@ def test_a_wait_in_a_queue_is_told_and_not_counted(monkeypatch):
 def test_a_queued_command_ends_with_ours(project, number):
     mark = f"QUEUED={project.root}"
     command = [*KERNELOPT, "doctor", "--worker", f"env {mark} sh -c 'sleep 600; true'"]
-    with subprocess.Popen(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as doctor:
+    with running(command, cwd=project.root, stderr=subprocess.PIPE, text=True) as doctor:
         assert "waiting for" in doctor.stderr.readline() and len(processes_with(mark)) == 2
         doctor.send_signal(number)
     eventually(lambda: not processes_with(mark))

@@ -51,7 +51,7 @@ class OwnTests:
     def __init__(self, target: Target, settings: Settings, control: Control) -> None:
         self._target, self._project, self._control = target, settings.root, control
         self._command, self._limit_s = settings.test_command or "", TIMEOUTS * settings.timeout
-        self._baseline: _Outcome | None = None
+        self._baseline: _Outcome | None = None  # no cached_property, for the reason that Cascade gives
 
     def judge(self, edit: Edit) -> Finding:
         try:
