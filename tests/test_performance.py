@@ -47,6 +47,12 @@ def test_a_gain_that_the_judges_clock_does_not_see_is_not_stated():
     assert (finding.status, speed) == ("failed", None) and "judge's own clock" in finding.detail
 
 
+@pytest.mark.parametrize(("delayed", "status"), [(15, "passed"), (22, "failed")])
+def test_a_busy_host_may_delay_most_rounds_but_a_few_quick_ones_prove_nothing(delayed, status):
+    candidate = dataclasses.replace(laps(0.5), wall_ms=(1.5,) * delayed + (0.5,) * (25 - delayed))
+    assert judge([laps(1.0, wall_ms=1.0)], [candidate])[0].status == status
+
+
 @pytest.mark.parametrize("status", ["failed", "skipped"])
 def test_unchecked_outputs_are_no_pass(status):
     finding, speed = judge([laps(2.0)], [laps(1.0)], Finding(status, "why"))

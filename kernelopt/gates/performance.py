@@ -36,6 +36,12 @@ def _median(side: Sequence[Laps], field: str) -> float:
     return statistics.median(_rounds(side, field))
 
 
+def _undisturbed(side: Sequence[Laps]) -> float:
+    """By the judge's clock. A busy host only ever adds to it, and can do so in most rounds."""
+    rounds = sorted(_rounds(side, "wall_ms"))
+    return rounds[len(rounds) // 4]
+
+
 def _ratios(baseline: Sequence[Laps], candidate: Sequence[Laps]) -> list[float]:
     return [b / c for b, c in zip(_rounds(baseline, "kernel_ms"), _rounds(candidate, "kernel_ms"), strict=True)]
 
@@ -50,8 +56,8 @@ def judge_performance(race: Race, floor_ms: float | None, provisos: Sequence[str
     )
     speed = Speed(statistics.median(ratios), *median_interval(ratios), *kernel_ms, *launcher_ms, tuple(provisos))
     gain_ms = speed.baseline_ms - speed.candidate_ms
-    wall_ms = _median(race.baseline, "wall_ms")
-    wall_gain_ms = wall_ms - _median(race.candidate, "wall_ms")
+    wall_ms = _undisturbed(race.baseline)
+    wall_gain_ms = wall_ms - _undisturbed(race.candidate)
     if speed.low > REQUIRED and wall_gain_ms < CLOCK_SHARE * gain_ms - CLOCK_NOISE * wall_ms:
         detail = f"the GPU's timer shows {gain_ms:.3f} ms saved a call, but the judge's own clock {wall_gain_ms:.3f} ms"
         return Finding("failed", detail), None

@@ -13,6 +13,9 @@ from kernelopt.worker.adapters import interpreter
 from kernelopt.worker.adapters.absent_cuda import CUDA, NO_CUDA, InPlaceOfCuda, NeedsGpu, stand_in
 from kernelopt.worker.guards import OutOfBounds
 
+# Only torch's own allocator raises OutOfMemoryError. A context, a module and a library's handle take memory too.
+NO_MEMORY = ("CUDA error: out of memory", "[CUDA]: out of memory", "_STATUS_ALLOC_FAILED")
+
 _role, _has_gpu, _arch = "gpu", True, 0
 
 
@@ -81,7 +84,7 @@ def classify(error: BaseException | None) -> str:
             return "too large"
         if isinstance(error, OutOfBounds):
             return "out of bounds"
-        if isinstance(error, torch.OutOfMemoryError):
+        if isinstance(error, torch.OutOfMemoryError) or any(text in str(error) for text in NO_MEMORY):
             return "out of memory"
         unsupported = _role == "interpreter" and isinstance(error, NotImplementedError)
         if not _has_gpu and (unsupported or isinstance(error, NeedsGpu) or any(text in str(error) for text in NO_CUDA)):

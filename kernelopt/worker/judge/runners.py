@@ -24,7 +24,12 @@ LONGEST_MESSAGE = 2000
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 START_LIMIT_S = 120.0
 # The kinds of fault that say nothing against the code, so that its gate is skipped and not failed.
-NOT_ITS_FAULT = {"needs GPU": "it cannot run without a GPU", "out of memory": "the GPU ran out of memory"}
+NOT_ITS_FAULT = {
+    "needs GPU": "it cannot run without a GPU",
+    "out of memory": "the GPU ran out of memory",
+    "GPU full": "the GPU has no room for another process",
+}
+ROOM_WAIT_S, ROOM_TRIES = 2.0, 15
 NO_ROOM = ("No space left on device", "Disk quota exceeded")
 Abandon = Callable[[], bool]  # whether to give up on what is under way
 
@@ -74,9 +79,24 @@ class Runner:
         if self._process is None:
             self._process = self._nursery.spawn(self._role)
             self.pid = self._process[0]
-            for request in (self._greeting, *self._standing):
-                self._exchange(request, START_LIMIT_S)
+            try:
+                for request in (self._greeting, *self._standing):
+                    self._exchange(request, START_LIMIT_S)
+            except Fault as fault:
+                fault.kind = "GPU full" if fault.kind == "out of memory" else fault.kind  # no user's code has run
+                raise
         return self
+
+    def _start_when_there_is_room(self) -> None:
+        """Another run on the card may be at its peak, and a finalist gets only one turn."""
+        for left in reversed(range(ROOM_TRIES)):
+            try:
+                self.start()
+                return
+            except Fault as fault:
+                if fault.kind != "GPU full" or not left or self.abandon():
+                    raise
+            time.sleep(ROOM_WAIT_S)
 
     @property
     def alive(self) -> bool:
@@ -90,7 +110,7 @@ class Runner:
         return self
 
     def ask(self, op: str, **request: Any) -> Any:
-        self.start()
+        self._start_when_there_is_room()
         importing = op in ("preload", "load", "warm_up")
         return self._exchange({"op": op, **encode(request)}, max(self.timeout_s, START_LIMIT_S * importing))
 
@@ -177,10 +197,9 @@ class Spares:
         self._starting.append(started)
 
         def prepare() -> Runner:
-            runner = started.result()
             with contextlib.suppress(Fault):
-                runner.ask(op, **request)
-            return runner
+                started.result().ask(op, **request)
+            return made
 
         return self._threads.submit(prepare)
 
