@@ -8,6 +8,7 @@ VALUE = re.compile(r"%[\w.$-]+")
 OPERATION = re.compile(r'\s*(?:(%[^=]+?) = )?"?([a-z]+\.[\w.]+)"?(.*?)(?: loc\(.*)?$')
 ELEMENT = re.compile(r"(?:\b|(?<=x))(bf16|f16|f32|f64|f8\w+|i\d+)\b")
 CARRIED = re.compile(r"(%[\w.$-]+) = %")
+CARRIED_WITH_TYPES = re.compile(r"iter_args\((.*?)\) -> \((.*?)\)")
 INPUT_PRECISION = re.compile(r"inputPrecision = (\w+)")
 LOADS = ("tt.load", "tt.descriptor_load")
 MOVES = ("tt.trans", "tt.reshape", "tt.broadcast", "tt.splat", "tt.expand_dims", "arith.extf")
@@ -60,6 +61,15 @@ def rounding_dots(ttir: str) -> set[str]:
     return kinds
 
 
+def _carried_halves(loop: _Operation) -> list[str]:
+    """A half that is made anew in each turn, from wider running values, keeps no sum. If in doubt, all count."""
+    listed = CARRIED_WITH_TYPES.search(loop.text)
+    names, types = (CARRIED.findall(listed[1]), listed[2].split(", ")) if listed else ([], [])
+    if not names or len(names) != len(types):
+        return CARRIED.findall(loop.text)
+    return [name for name, kind in zip(names, types, strict=True) if set(ELEMENT.findall(kind)) & set(HALVES)]
+
+
 def half_accumulators(ttir: str) -> set[str]:
     """The half types in which sums are kept: by a dot, a reduction, a scan, an atomic, or from one turn to the next."""
     carried: set[str] = set()
@@ -69,7 +79,7 @@ def half_accumulators(ttir: str) -> set[str]:
     for operation in _operations(ttir):
         name, operands = operation.name, operation.operands
         if name in ("scf.for", "scf.while"):
-            carried.update(CARRIED.findall(operation.text))
+            carried.update(_carried_halves(operation))
         elif name == "scf.yield":
             found |= {types[value] for value in operands if value in summed}
         elif name == "tt.dot" or (name == "tt.atomic_rmw" and "fadd" in operation.text):
