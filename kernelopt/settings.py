@@ -22,7 +22,7 @@ LOCAL = "local"  # as a worker or a cluster, it sets that file aside
 SEEDS = 2**31
 ARCHITECTURES = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 ROOT_MARKS = (".kernelopt", "pyproject.toml", ".git")
-BUDGET_S, AGENTS_BUDGET_S = 60.0, 1800.0
+BUDGET_S, COMPILING_BUDGET_S, AGENTS_BUDGET_S = 60.0, 300.0, 1800.0
 TOKEN_BUDGET = 500_000
 
 
@@ -62,9 +62,11 @@ class Settings:
     effort: Effort = Effort()
     max_calls: int = 8  # of the recorded ones, in a workload
     store_mb: float = 1024.0  # of its runs
+    kernels_only: bool = False  # of a model
 
-    def seconds(self, with_model: bool) -> float:
-        return self.budget or (AGENTS_BUDGET_S if with_model else BUDGET_S)
+    def seconds(self, with_model: bool, compiles: bool = False) -> float:
+        """`with_model` is for a language model, and `compiles` for a target that goes through torch.compile."""
+        return self.budget or (AGENTS_BUDGET_S if with_model else COMPILING_BUDGET_S if compiles else BUDGET_S)
 
     def of_run(self, subject: Subject) -> "Settings":
         """With what a run's verdicts depend on as it was when the run began."""
@@ -125,6 +127,7 @@ def load_settings(root: Path, chosen: Mapping[str, object]) -> Settings:
         Effort(**{name: _count(name, values[name]) for name in EFFORT_KEYS if name in values}),
         _count("max_calls", values.get("max_calls", default.max_calls)),
         _positive("store's limit", values.get("store_mb", default.store_mb), "MB"),
+        _switch("kernels_only", values.get("kernels_only", default.kernels_only)),
     )
 
 

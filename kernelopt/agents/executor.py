@@ -66,7 +66,7 @@ def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt
             raise KernelOptError("the reply has no block of Python code")
         modules = patched(excerpt, code, target.project())
         edit = Edit(target.overlay(parent.edit.files, {path: module.text for path, module in modules.items()}))
-        fault = next(_faults(target.project(), excerpt, modules), None)
+        fault = next(_faults(target.project(), excerpt, modules, other_callers=not target.subject.model), None)
     except KernelOptError as error:
         fault = str(error)
     except UnicodeError:
@@ -87,11 +87,11 @@ def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt
     )
 
 
-def _faults(original: Project, excerpt: Excerpt, modules: dict[str, Module]) -> Iterator[str]:
+def _faults(original: Project, excerpt: Excerpt, modules: dict[str, Module], other_callers: bool) -> Iterator[str]:
     for part in excerpt.parts:
         old, new = original.module(part.path), modules[part.path]
         tuners = set(dropped_paths(old, part.module))
-        yield from (each for each in dropped_paths(old, new) if each not in tuners)
+        yield from (each for each in dropped_paths(old, new) if each not in tuners and other_callers)
         yield from dropped_settings(old, new)
         if fault := broken_signature(old, new, set(part.launchers)):
             yield fault

@@ -1,7 +1,7 @@
 """The agents' step function. Each step reads the search from its start, as far as the history goes."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from kernelopt.agents import analyst, executor, helion, planner, profiler, summarizer
@@ -12,6 +12,7 @@ from kernelopt.agents.planner import Brief, Order
 from kernelopt.agents.plans import SUCCESS, Outcome, Plan
 from kernelopt.agents.tuning import Tuning, variants_of
 from kernelopt.gates.evidence import concessions
+from kernelopt.jobs.records import Files, Profile
 from kernelopt.llm.records import Reply
 from kernelopt.search.proposer import BASELINE, Candidate, Consultation, Done, History, Pending, Propose
 from kernelopt.settings import Effort
@@ -21,6 +22,15 @@ from kernelopt.tuner.faults import Warn
 
 PROGRESS = 1.01
 PATIENCE = 2  # iterations without progress
+
+
+@dataclass(frozen=True)
+class Opening:
+    """For a search that starts from another proposer's candidate, and not from the tuner's best."""
+
+    start: int
+    rules: str  # what the name of its system prompt begins with
+    narrowed: Callable[[Profile, Files], Profile]  # a candidate's profile, with only the launches to work on
 
 
 @dataclass
@@ -38,13 +48,21 @@ class _Pass:
 
 
 class Agents:
-    def __init__(self, target: TritonTarget, run: str, effort: Effort, experience: Experience, warn: Warn) -> None:
+    def __init__(
+        self,
+        target: TritonTarget,
+        run: str,
+        effort: Effort,
+        experience: Experience,
+        warn: Warn,
+        opening: Opening | None = None,
+    ) -> None:
         self._target, self._run, self._effort, self._experience = target, run, effort, experience
-        self._tuning = Tuning(target, warn)
+        self._opening, self._tuning = opening, Tuning(target, warn, opening.narrowed if opening else None)
         self._excerpts: dict[int, Excerpt] = {}
 
     def step(self, history: History) -> Propose | Pending | Done:
-        if not history.selections:
+        if not (history.selections or self._opening):
             return self._tuning.first(history) or Pending(selection=True)
         now = self._begin(history)
         reason, questions = self._search(now), tuple(now.consulting.questions)
@@ -85,7 +103,7 @@ class Agents:
         return f"the agents finished iteration {self._effort.iterations}, their last"
 
     def _members(self, now: _Pass) -> list[Member]:
-        history, start = now.history, now.history.selections[0].winner
+        history, start = now.history, self._opening.start if self._opening else now.history.selections[0].winner
         failed = start is None or (trial := history.attempts[start].trial) is None or trial.status == "failed"
         found = [(BASELINE if failed or start is None else start, "")]
         found += [
@@ -130,6 +148,7 @@ class Agents:
             return None
         dialect = helion.dialect(self._target, now.history.profile)
         system, candidate = self._system(now.history, dialect), now.history.candidate(number)
+        profile = self._opening.narrowed(profile, candidate.edit.files) if self._opening else profile
         if number not in self._excerpts:
             self._excerpts[number] = excerpt(self._target, candidate.edit.files, profile.launches)
         if (kernels := profiler.focus(now.consulting, profile, system)) is None:
@@ -144,7 +163,9 @@ class Agents:
         subject = self._target.subject
         terms = "; ".join(concessions(subject.terms)) or None
         return prompt(
-            dialect + "system", hardware=profiler.hardware(history.profile.machine, subject.arch), terms=terms
+            (self._opening.rules if self._opening else dialect) + "system",
+            hardware=profiler.hardware(history.profile.machine, subject.arch),
+            terms=terms,
         )
 
     def _carry_out(self, now: _Pass, plan: Plan, brief: Brief) -> Outcome | None:

@@ -1,10 +1,11 @@
 """The tuner's two parts in a search with agents: first on the user's code, then briefly on each of theirs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from kernelopt.agents.excerpt import kernels_in
 from kernelopt.errors import KernelOptError
-from kernelopt.jobs.records import Edit, Profile
+from kernelopt.jobs.records import Edit, Files, Profile
 from kernelopt.search.proposer import BASELINE, Candidate, Consultation, Done, History, Pending, Propose
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.module import Module
@@ -34,7 +35,8 @@ def variants_of(history: History, number: int) -> list[int]:
 class Tuning:
     """Each tuner sees a history of its own candidates alone."""
 
-    def __init__(self, target: TritonTarget, warn: Warn) -> None:
+    def __init__(self, target: TritonTarget, warn: Warn, narrowed: Callable[[Profile, Files], Profile] | None) -> None:
+        self._narrowed = narrowed or (lambda profile, _: profile)
         self._target, self._warn, self._tuner = target, warn, Tuners(target, warn, Effort(FIRST_BATCHES))
         self._short: dict[int, Tuners] = {}
         self._finished: set[int] = set()
@@ -62,8 +64,9 @@ class Tuning:
         if number not in self._short:
             effort, edited = Effort(SHORT_BATCHES, seeds=_configs_before(history, number)), attempt.edit
             self._short[number] = Tuners(version(self._target, edited), self._warn, effort, True, edited.files)
+        profile = self._narrowed(attempt.profile, attempt.edit.files)
         try:
-            step = self._short[number].step(_seen_by_tuner(history, attempt.profile, variants_of(history, number)))
+            step = self._short[number].step(_seen_by_tuner(history, profile, variants_of(history, number)))
         except KernelOptError as error:
             step = Done(str(error))
         if isinstance(step, Done):

@@ -61,7 +61,12 @@ def _add_test_command(parser: argparse.ArgumentParser) -> None:
 def _add_search_flags(parser: argparse.ArgumentParser) -> None:
     """Those that a run takes again when it is resumed."""
     add = parser.add_argument
-    add("--budget", type=float, metavar="SECONDS", help="for this command (default: 60, and 1800 with a model)")
+    add(
+        "--budget",
+        type=float,
+        metavar="SECONDS",
+        help="for this command (default: 60; 300 for an nn.Module; 1800 with --llm)",
+    )
     add("--output", metavar="FILE", help="write the whole resulting file here")
     add("--apply", action="store_true", help="edit the file, if all four gates pass")
     add("--accept-unmeasured", action="store_true", help="let --apply write a suggestion that no GPU timed")
@@ -120,10 +125,13 @@ def build_parser() -> argparse.ArgumentParser:
     def command(name: str, parent: _Parser, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, parents=[parent], help=purpose, description=purpose)
 
-    target = "the file, and perhaps one of its kernels or the function to call"
+    target = "the file, and perhaps one of its kernels, the function to call, or its model"
     optimize = command("optimize", gated, "search for a faster version, and take it through the four gates")
     optimize.add_argument("targets", nargs="+", metavar="FILE[::name]", help=f"{target}; or several, or a folder")
     _add_search_flags(optimize)
+    optimize.add_argument(
+        "--kernels-only", action="store_true", help="of an nn.Module, keep the layout and use no CUDA graphs"
+    )
     _add_effort_flags(optimize)
     clean_flags.add_limit_flag(optimize)
     resume = command("resume", worker, "go on with runs that were stopped or are waiting, as far as this machine can")

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from kernelopt.cli import cleaning, recording, report, searching, telling
+from kernelopt.cli import cleaning, models, recording, report, searching, telling
 from kernelopt.cli.answer import Answer
 from kernelopt.commands.doctor import doctor
 from kernelopt.commands.optimize import optimize, resume
@@ -59,6 +59,9 @@ def _resume(args: argparse.Namespace, control: Control) -> Answer:
 
 def _profile(args: argparse.Namespace, control: Control) -> Answer:
     found = profile(_request(args), _settings(args), control, counters=not args.no_counters)
+    if found.capture:
+        known = {name: value for name, value in encode(found).items() if name != "capture"}
+        return Answer(known | models.document(found.capture), models.text(found, found.capture))
     kernels = [
         {"name": launch.kernel, "call": number, "time_ms": launch.time_ms, "grid": launch.grid, **encode(launch.binary)}
         for number, call in enumerate(found.calls)

@@ -36,7 +36,7 @@ def _times(speed: Speed) -> list[tuple[str, str]]:
 
 
 def result(found: Result) -> Iterator[str]:
-    if found.diff:
+    if found.diff and not found.export:
         yield found.diff
     yield f"{found.target}: {found.headline}"
     rows = [("edit", ", ".join(found.changes))] if found.changes else []
@@ -44,6 +44,8 @@ def result(found: Result) -> Iterator[str]:
         rows += _times(found.timing)
     elif found.baseline_ms:
         rows.append(("GPU time", f"{found.baseline_ms:.4f} ms"))
+    if factors := found.factors:
+        rows.append(("factors", f"{factors.kernels:.2f}x from kernels, {factors.plan:.2f}x from the dispatch plan"))
     if ceiling := found.ceiling:
         after = f" → {ceiling.after:.0%}" if ceiling.after else ""
         rows.append(("ceiling", f"{ceiling.before:.0%}{after} of {ceiling.name} (floor {ceiling.floor_ms:.4f} ms)"))

@@ -84,6 +84,10 @@ def _answer(args: argparse.Namespace, done: Optimization, applied: bool, notes: 
     if args.requests and result.requests:
         result = replace(result, requests=args.requests)
     notes = [*_next_steps(result), *notes]
+    if result.export and (applied or not args.output):
+        module = Path(result.export).stem
+        notes += [f"To write {result.export}: kernelopt resume {result.run} --apply"] * (not applied)
+        notes.append(f"Use it in place of torch.compile: from {module} import optimize; model = optimize(model)")
     if args.format == "json":
         for note in notes:
             control.progress(note)
@@ -109,6 +113,8 @@ def _with_the_run(error: str, done: Optimization) -> str:
 
 def _write_output(output: Path, done: Optimization) -> list[str]:
     """The target's file, and beside it each other file that the edit changes. Returns a note on each of those."""
+    if done.target.subject.model and not done.result.files:
+        return [f"{output} is not written: plain torch.compile stays the best."]
     others = {file: content for file, content in changed_files(done).items() if file != done.file}
     top = Path(os.path.commonpath([file.parent for file in others])) if others else Path()
     places = {file: output.with_name(".".join([output.stem, *file.relative_to(top).parts])) for file in others}

@@ -28,6 +28,7 @@ class Manifest:
     agents: Team | None = None
     tested: bool = False  # whether gate 3 ends with a test command, which only the user may name
     kernelopt: str = __version__
+    kernels_only: bool = False  # of a model: its dispatch plan stays
 
 
 def read_manifest(folder: RunFolder) -> Manifest:

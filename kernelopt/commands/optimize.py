@@ -2,13 +2,14 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelopt.agents.team import Agents
 from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
+from kernelopt.commands.proposers import agents_for, tuner_for
 from kernelopt.commands.repeat import resume_command
 from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
@@ -34,8 +35,6 @@ from kernelopt.store.runs import RunFolder
 from kernelopt.targets.base import Request, Target
 from kernelopt.targets.load import load_target
 from kernelopt.targets.stored import stored
-from kernelopt.tuner.both import THOROUGH_S, Tuners
-from kernelopt.tuner.helion.tuner import Effort
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,21 @@ class Optimization:
 
 
 def optimize(request: Request, settings: Settings, control: Control) -> Optimization:
-    budget = Budget(settings.seconds(with_model=settings.llm is not None), replace(control, excused_s=[]))
-    target = load_target(request, settings, needs_kernel=True)
+    began, target = time.monotonic(), load_target(request, settings, needs_kernel=True)
+    seconds = settings.seconds(with_model=settings.llm is not None, compiles=target.subject.model)
+    budget = Budget(seconds, replace(control, excused_s=[]), began)
     store, team = Store(settings.root), None
     if settings.llm:
         tokens = settings.token_budget or TOKEN_BUDGET
         team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store))
     elif settings.llm_batch:
         raise KernelOptError("a batch file names its model: add --llm MODEL")
-    manifest = Manifest(stored(target, request, settings.root), team, settings.test_command is not None)
+    manifest = Manifest(
+        stored(target, request, settings.root),
+        team,
+        settings.test_command is not None,
+        kernels_only=settings.kernels_only,
+    )
     with _model(team, settings, None):  # so that a missing key stops the command before it makes a run
         keep_within(store, settings.store_mb, control.progress)
         files = {name: target.blobs[name] for name in TakeProfile(target.subject).hashes()}
@@ -93,7 +98,7 @@ def resume(
         raise KernelOptError(f"run {folder.id} has no agents: start one that has with `kernelopt optimize --llm MODEL`")
     if manifest.tested and settings.test_command is None:
         raise KernelOptError(f"gate 3 of run {folder.id} ends with your tests: give its --test-command again")
-    budget = Budget(settings.seconds(with_model=team is not None), replace(control, excused_s=[]))
+    budget = Budget(settings.seconds(team is not None, manifest.source.subject.model), replace(control, excused_s=[]))
     with folder.claimed():
         folder.load_files(blobs)
         journal = Journal(folder, blobs)
@@ -119,15 +124,14 @@ def _go_on(
     if journal.machine and journal.machine.arch:
         source = replace(source, subject=replace(source.subject, arch=journal.machine.arch))
     target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
-    agents = team and Agents(target, folder.id, team.effort, team.experience, control.progress)
+    agents = team and agents_for(target, manifest, team, folder.id, budget)
     with (
         _resumable(folder, settings),
         _model(team, settings, journal) as model,
         _worker(journal, settings, control, remeasure) as worker,
     ):
         asking = Asking(journal, control, model, team.token_budget if team else math.inf)
-        effort = Effort(thorough=budget.seconds >= THOROUGH_S)
-        proposer, tests = agents or Tuners(target, control.progress, effort), own_tests(target, settings, control)
+        proposer, tests = agents or tuner_for(target, manifest, budget), own_tests(target, settings, control)
         result = Search(target, proposer, worker, journal, budget, asking, tests).run()
     if agents:
         remember(store, agents.learned(journal.history))

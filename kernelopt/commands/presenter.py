@@ -29,6 +29,7 @@ class Presenter:
         return replace(
             result,
             gates=tuple(self._gate(gate, shown) for gate in result.gates),
+            export=result.export and self._name(self.target.subject.path, {}),
             requests=self._relative(self.folder.requests) if self.folder.requests.exists() else None,
             rejected=tuple(self._rejection(each, portable) for each in result.rejected),
         )

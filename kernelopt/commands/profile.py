@@ -17,7 +17,7 @@ def profile(request: Request, settings: Settings, control: Control, counters: bo
     with open_pool(settings, target.blobs, control) as worker:
         found = worker.run(TakeProfile(target.subject))
         target.require_exercised(found)
-        if not (counters and found.machine.gpu):
+        if not (counters and found.machine.gpu) or found.capture:
             return found
         control.progress("reading hardware counters")
         readings = worker.run(ReadCounters(target.subject, (Edit(),)))

@@ -17,8 +17,9 @@ from kernelopt.pool.control import Control
 from kernelopt.settings import Settings
 from kernelopt.targets.base import Request
 from kernelopt.targets.between import change_between
-from kernelopt.targets.change import Change, same_text
-from kernelopt.targets.edited import load_edited
+from kernelopt.targets.change import same_text
+from kernelopt.targets.edited import Edited, load_edited, load_export
+from kernelopt.targets.model import is_export
 from kernelopt.targets.since import change_since
 
 
@@ -36,18 +37,21 @@ class Verification:
 
 
 def verify(baseline: Request, candidate: Path, settings: Settings, control: Control) -> Verification:
-    change = change_between(baseline, candidate, settings.root)
-    return _verify(change, baseline, [str(candidate)], settings, control)
+    if candidate.is_file() and is_export(candidate.read_bytes()):
+        edited = load_export(baseline, candidate, settings)
+    else:
+        edited = load_edited(change_between(baseline, candidate, settings.root), baseline, settings)
+    return _verify(edited, baseline, [str(candidate)], settings, control)
 
 
 def verify_against(revision: str, request: Request, settings: Settings, control: Control) -> Verification:
-    return _verify(change_since(revision, request, settings.root), request, [], settings, control)
+    edited = load_edited(change_since(revision, request, settings.root), request, settings)
+    return _verify(edited, request, [], settings, control)
 
 
-def _verify(change: Change, request: Request, more: list[str], settings: Settings, control: Control) -> Verification:
+def _verify(edited: Edited, request: Request, more: list[str], settings: Settings, control: Control) -> Verification:
     """Gates 1-3 decide, and must have been run."""
-    edited = load_edited(change, request, settings)
-    target = edited.target
+    target, change = edited.target, edited.change
     control.progress(f"profiling {target.label}")
     with open_pool(settings, target.blobs, control) as worker:
         profile = worker.run(TakeProfile(target.subject))
@@ -58,7 +62,8 @@ def _verify(change: Change, request: Request, more: list[str], settings: Setting
     if gate and not verdict.correct and gate.status == "skipped":
         raise KernelOptError(f"no verdict: the {gate.name} gate was skipped: {gate.detail}")
 
-    changed = [path for path, text in change.overlay.items() if not same_text(text, change.snapshot.contents[path])]
+    before = {} if target.subject.model else change.snapshot.contents  # a model's baseline is torch.compile
+    changed = [path for path, text in change.overlay.items() if not same_text(text, before.get(path))]
     files, workload = [target_argument(request.file, request.name), *more], str(request.workload or "")
     return Verification(
         dataclasses.replace(verdict, gates=tuple(renamed(gate, edited.name_of) for gate in verdict.gates)),

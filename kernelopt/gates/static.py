@@ -33,7 +33,8 @@ def judge_static(baseline: Inspection, candidate: Inspection, arch: int, terms: 
     )
     usage = f"{registers} registers, {spills} bytes spilled, {shared / 1024:.0f} KB of shared memory"
     lowered = _lowered_precision(baseline, candidate)
-    detail = f"keeps {', '.join(kept)}; has no new side effects; compiles for sm_{arch} ({usage})"
+    detail = f"keeps {', '.join(kept)}; has no new side effects"
+    detail += f"; compiles for sm_{arch} ({usage})" * bool(candidate.launches)
     return Finding("passed", detail + (f"; LOWER PRECISION, as allowed: {lowered}" if lowered else ""))
 
 
@@ -42,7 +43,7 @@ def _fit(binary: Binary) -> bool:
 
 
 def _launches_kernels(_: Inspection, candidate: Inspection) -> str | None:
-    return None if candidate.launches else "it launches no Triton kernel"
+    return None if candidate.launches or candidate.partial else "it launches no Triton kernel"
 
 
 def _fits(_: Inspection, candidate: Inspection) -> str | None:

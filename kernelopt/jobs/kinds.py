@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from kernelopt.jobs.helion import Inquiry, Suggestions
+from kernelopt.jobs.model import Capture, Descent, Options
 from kernelopt.jobs.records import Edit, Finding, Inspection, Machine, Profile, Race, Readings, Subject, Trial
 
 R = TypeVar("R")
@@ -32,6 +33,11 @@ class IsBusy(Job[bool]):
 @dataclass(frozen=True)
 class OnSubject(Job[R]):
     subject: Subject
+
+    @property
+    def purpose(self) -> str:
+        """For a line of progress."""
+        return "measuring"
 
     def overlays(self) -> tuple[Edit, ...]:
         return ()
@@ -90,6 +96,29 @@ class AskAutotuner(OnEdit[Suggestions]):
 
 
 @dataclass(frozen=True)
+class CaptureModel(OnSubject[Capture]):
+    answer = Capture
+    options: Options
+
+    @property
+    def purpose(self) -> str:
+        return f"compiling with {', '.join(f'{name}={value}' for name, value in self.options.items())}"
+
+
+@dataclass(frozen=True)
+class Descend(OnSubject[Descent]):
+    """Searches the configs of one of a model's kernels, starting with Inductor's coordinate descent."""
+
+    answer = Descent
+    options: Options
+    region: str
+
+    @property
+    def purpose(self) -> str:
+        return f"tuning the kernel of {self.region}"
+
+
+@dataclass(frozen=True)
 class Screen(Trials):
     """Compile in parallel, drop what spills or cannot fit, and time each distinct binary once."""
 
@@ -136,6 +165,6 @@ KINDS: dict[str, type] = {
     kind.__name__: kind
     for kind in (
         *(Describe, IsBusy, TakeProfile, ProfileEdit, ReadCounters, AskAutotuner, Screen, Playoff),
-        *(Inspect, CheckVariations, CheckWhole, RunRace),
+        *(CaptureModel, Descend, Inspect, CheckVariations, CheckWhole, RunRace),
     )
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kernelopt.jobs.helion import HelionCall
+from kernelopt.jobs.model import Capture
 from kernelopt.jobs.pins import Pins, Scalar, joined
 
 # A path in the snapshot, with forward slashes, to the hash of its content.
@@ -50,6 +51,7 @@ class Subject:
     between: tuple[str, ...] = ()  # the files through which an entry imports the kernels' file
     recording: Files = field(default_factory=dict)  # the calls, if they do not come from get_inputs()
     weights: tuple[float, ...] = ()  # how often each call is made, with a mean of 1; none if they count alike
+    model: bool = False  # the entry is a model, its baseline is torch.compile, and `path` is its export
 
     def weight(self, call: int) -> float:
         return self.weights[call] if self.weights else 1.0
@@ -134,6 +136,7 @@ class Inspection:
     path: str | None = None  # of the error
     line: int | None = None
     untouched: tuple[str, ...] = ()  # autotuned kernels with the baseline's code and launches; not all configs are here
+    partial: bool = False  # its launches are only those that stand in for Inductor's, and may be none
 
 
 @dataclass(frozen=True)
@@ -204,6 +207,8 @@ class Profile:
     copy_gb_per_s: float | None = None
     matmul_tflops: float | None = None
     no_counters: str | None = None  # why, where they were asked for on a GPU
+    capture: Capture | None = None  # of a model
+    kernels_gain: float | None = None  # as a Trial has it
 
     def with_counters(self, reading: Reading) -> "Profile":
         calls = list(self.calls)
@@ -247,6 +252,7 @@ class Trial:
     spill_bytes: int = 0
     load_bits: dict[str, int] = field(default_factory=dict)  # by kernel
     call_ms: tuple[float, ...] = ()  # of each call; time_ms is their weighted sum
+    kernels_gain: float | None = None  # of a model: how many times faster its regions make it than its plan alone
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,6 @@ def opening_line(gpu: bool, caches: bool) -> bytes:
 def worker_code() -> bytes:
     package = Path(__file__).parent.parent
     paths = [package / "__init__.py", package / "errors.py"]
-    paths += sorted(path for folder in ("jobs", "worker") for path in (package / folder).rglob("*.py"))
+    paths += sorted(path for folder in ("exports", "jobs", "worker") for path in (package / folder).rglob("*.py"))
     sources = {path.relative_to(package.parent).as_posix(): path.read_text("utf-8") for path in paths}
     return json.dumps(sources).encode() + b"\n"

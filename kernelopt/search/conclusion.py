@@ -1,6 +1,7 @@
 """Turns a finished journal into a result, and says why."""
 
 import collections
+import math
 from dataclasses import dataclass
 
 from kernelopt.analysis.bottleneck import NEAR_CEILING
@@ -10,8 +11,8 @@ from kernelopt.gates.verdict import NAMES, Speed, Verdict, all_skipped
 from kernelopt.jobs.plurals import counted
 from kernelopt.search.finalists import evidence
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import Done, History
-from kernelopt.search.result import Ceiling, Outcome, Rejection, Result
+from kernelopt.search.proposer import Attempt, Done, History
+from kernelopt.search.result import Ceiling, Factors, Outcome, Rejection, Result
 from kernelopt.source.encoding import unified_diff
 from kernelopt.targets.base import Target
 from kernelopt.targets.snapshot import display_name
@@ -80,7 +81,18 @@ def conclude(target: Target, journal: Journal, end: Done | Waiting) -> Result:
         usage=history.usage if history.exchanges else None,
         rejections=_rejections(history, verdicts),
         waiting_for=_waiting_for(end) if isinstance(end, Waiting) else (),
+        export=display_name(target.subject.path) if target.subject.model and files else None,
+        factors=_factors(attempts[winner], history, speed.speedup) if winner is not None and speed else None,
     )
+
+
+def _factors(winner: Attempt, history: History, speedup: float) -> Factors | None:
+    """The measured speed-up, split in the proportions of the estimate."""
+    if not (winner.trial and winner.trial.kernels_gain and winner.time_ms and history.profile.time_ms):
+        return None
+    estimate = math.log(history.profile.time_ms / winner.time_ms)
+    share = min(max(math.log(winner.trial.kernels_gain) / estimate, 0.0), 1.0) if estimate > 0 else 0.0
+    return Factors(speedup ** (1 - share), speedup**share)
 
 
 def _waiting_for(end: Waiting) -> tuple[str, ...]:
@@ -136,6 +148,6 @@ def _why_kept(history: History, rejected: tuple[Rejection, ...], stopped: str) -
             "is over 3% faster" if profile.machine.gpu else "loses spills or gains wider loads, and nothing was timed"
         )
         reasons.append(f"none of {counted(tried, 'candidate')} {lack}")
-    elif history.attempts or profile.machine.gpu:
+    elif history.attempts or (profile.machine.gpu and not profile.capture):
         reasons.append("no candidate was tried")
     return "; ".join([*reasons, stopped, *provisos("the baseline", profile.launches)])

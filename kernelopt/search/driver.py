@@ -77,6 +77,9 @@ class Search:
     def _checks_alike(self, machine: Machine, home: Machine) -> bool:
         """Another release of Triton takes other code, and its errors would mislead the model."""
         ours, theirs = (".".join((each.triton or "").split(".")[:2]) for each in (machine, home))
+        if self.target.subject.model:
+            self._say("a model's candidates are checked only where its GPU is")
+            return False
         if machine.import_errors or ours != theirs:
             has = f"cannot import {', '.join(machine.import_errors)}" if machine.import_errors else f"has Triton {ours}"
             self._say(f"candidates are not checked here: the run is for Triton {theirs}, and this Python {has}")
@@ -108,6 +111,9 @@ class Search:
         if step.consultation and not measuring.away:
             measuring.consult(step.consultation)
             return True
+        if step.errand and not measuring.away:
+            measuring.run_errand(step.errand)
+            return True
         if step.selection and not measuring.away:
             self._select()
             return True
@@ -115,7 +121,9 @@ class Search:
 
     def _stalled(self, step: Pending) -> Done | Waiting:
         untried = any(attempt.trial is None for attempt in self.journal.history.attempts)
-        if (for_gpu := untried or step.selection or bool(step.studies or step.consultation)) or self.asking.open:
+        if (
+            for_gpu := untried or step.selection or bool(step.studies or step.consultation or step.errand)
+        ) or self.asking.open:
             return Waiting(len(self.asking.open), for_gpu)
         if self.asking.is_over_budget:
             return Done(f"the budget of {self.asking.tokens:,.0f} tokens ran out")

@@ -26,6 +26,7 @@ class Journal:
         self._studies: dict[int, Profile] = {}
         self._selections: list[Selection] = []
         self._suggestions: dict[str, Suggestions] = {}
+        self._answers: dict[str, Any] = {}
         self.verdicts: dict[int, Verdict] = {}  # by attempt, in the order they were reached
         self.seconds = 0.0  # that earlier commands spent on the run
         for entry in folder.entries():
@@ -51,6 +52,8 @@ class Journal:
                 dict(self._studies),
                 tuple(self._selections),
                 dict(self._suggestions),
+                dict(self._answers),
+                dict(self.verdicts),
             )
 
     @property
@@ -93,6 +96,9 @@ class Journal:
     def add_suggestions(self, key: str, suggestions: Suggestions) -> None:
         self._add({"consultation": key, "suggestions": encode(suggestions)})
 
+    def add_answer(self, key: str, answer: object) -> None:
+        self._add({"errand": key, "answer": encode(answer)})
+
     def add_question(self, question: Question) -> None:
         self._add({"question": encode(question)})
 
@@ -130,6 +136,8 @@ class Journal:
                 self._studies[attempt] = decode(Profile, profile)
             case {"consultation": key, "suggestions": suggestions}:
                 self._suggestions[key] = decode(Suggestions, suggestions)
+            case {"errand": key, "answer": answer}:
+                self._answers[key] = answer
             case {"question": question}:
                 self._exchanges[question["id"]] = Exchange(decode(Question, question))
             case {"reply": reply}:
@@ -145,7 +153,7 @@ class Journal:
         """Replies were paid for, so the candidates stay where there are any, and are measured again."""
         kept = self._attempts if self._exchanges else []
         self._profile, self._attempts, self._studies, self._selections, self.verdicts = profile, [], {}, [], {}
-        self._suggestions = {}
+        self._suggestions, self._answers = {}, {}
         for attempt in kept:
             self._begin(attempt.candidate, attempt.step)
 

@@ -4,17 +4,18 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from kernelopt.gates.cascade import Cascade
 from kernelopt.gates.verdict import Verdict
 from kernelopt.jobs.helion import Suggestions
-from kernelopt.jobs.kinds import AskAutotuner, ProfileEdit, ReadCounters, Screen
+from kernelopt.jobs.kinds import AskAutotuner, OnSubject, ProfileEdit, ReadCounters, Screen
 from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Edit, Profile, Readings, Trial
 from kernelopt.pool.base import JobFailed, Pool
 from kernelopt.search.budget import Budget
 from kernelopt.search.journal import Journal
-from kernelopt.search.proposer import BASELINE, Attempt, Check, Consultation
+from kernelopt.search.proposer import BASELINE, Attempt, Check, Consultation, errand_key
 from kernelopt.targets.base import Target
 
 
@@ -55,6 +56,15 @@ class Measuring:
             answer = Suggestions(obstacle=str(error))
         self._journal.add_suggestions(consultation.key, answer)
 
+    def run_errand(self, errand: OnSubject[Any]) -> None:
+        self._say(errand.purpose)
+        try:
+            answer = self._worker.run(errand)
+        except JobFailed as error:
+            answer = None
+            self._say(f"warning: {errand.purpose} failed: {error}")
+        self._journal.add_answer(errand_key(errand), answer)
+
     def _needs_check(self, attempt: Attempt) -> bool:
         check = attempt.check
         return attempt.candidate.origin == "foreign" and (check is None or not (check.decided or self.away))
@@ -88,6 +98,7 @@ class Measuring:
             spill_bytes=max((binary.spill_bytes for binary in binaries.values()), default=0),
             load_bits={kernel: binary.load_bits for kernel, binary in binaries.items()},
             call_ms=tuple(call.time_ms for call in profile.calls if call.time_ms),
+            kernels_gain=profile.kernels_gain,
         )
         self._journal.add_trial(number, trial, profile)
         if profile.time_ms:

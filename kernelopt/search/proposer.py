@@ -3,15 +3,17 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 from kernelopt.gates.verdict import Gate, Verdict
-from kernelopt.jobs.codec import encode
+from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.helion import Inquiry, Suggestions
+from kernelopt.jobs.kinds import OnSubject
 from kernelopt.jobs.records import Edit, Profile, Trial
 from kernelopt.jobs.wire import digest
 from kernelopt.llm.records import Question, Reply, Usage
 
+R = TypeVar("R")
 BASELINE = -1  # in place of an attempt's number
 # "own" edits are KernelOPT's, of the user's code. "foreign" code comes from elsewhere, and is not timed before it has
 # passed gates 1 and 2. A "variant" is KernelOPT's edit of its parent, which is foreign.
@@ -82,6 +84,11 @@ class Consultation:
         return digest(json.dumps(encode(self), sort_keys=True).encode())[:16]
 
 
+def errand_key(job: OnSubject[Any]) -> str:
+    asked = {name: encode(value) for name, value in vars(job).items() if name != "subject"}
+    return digest(json.dumps([type(job).__name__, asked], sort_keys=True).encode())[:16]
+
+
 @dataclass(frozen=True)
 class Exchange:
     question: Question
@@ -106,6 +113,14 @@ class History:
     studies: Mapping[int, Profile] = field(default_factory=dict)  # with counters, by attempt or BASELINE
     selections: tuple[Selection, ...] = ()
     suggestions: Mapping[str, Suggestions] = field(default_factory=dict)  # by the consultation's key
+    answers: Mapping[str, Any] = field(default_factory=dict)  # by the errand's key, as JSON; None where it failed
+    verdicts: Mapping[int, Verdict] = field(default_factory=dict)  # by attempt
+
+    def has_answer(self, errand: OnSubject[Any]) -> bool:
+        return errand_key(errand) in self.answers
+
+    def answer(self, errand: OnSubject[R]) -> R | None:
+        return cast(R | None, decode(errand.answer, self.answers.get(errand_key(errand))))
 
     @property
     def usage(self) -> Usage:
@@ -135,6 +150,7 @@ class Pending:
     studies: tuple[int, ...] = ()
     selection: bool = False
     consultation: Consultation | None = None
+    errand: OnSubject[Any] | None = None  # a job whose answer the proposer needs
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,14 @@ class Ceiling:
 
 
 @dataclass(frozen=True)
+class Factors:
+    """Of a model's speed-up, which is their product. The split comes from the search's timings."""
+
+    plan: float
+    kernels: float
+
+
+@dataclass(frozen=True)
 class Rejection:
     changes: tuple[str, ...]
     gate: Gate
@@ -50,6 +58,8 @@ class Result:
     rejections: dict[str, int] = field(default_factory=dict)  # how many candidates each gate turned away
     waiting_for: tuple[str, ...] = ()  # "replies", "gpu" or both
     requests: str | None = None  # the batch file with the open requests
+    export: str | None = None  # of a model: the file that applying the result writes
+    factors: Factors | None = None
 
     @property
     def headline(self) -> str:

@@ -34,7 +34,10 @@ def triton_target(snapshot: Snapshot, request: Request, settings: Settings, need
     modules = {workload_path: snapshot.module(workload_path), path: module}
     kernels = entries.kernel_names(module)
     if needs_kernel and not kernels:
-        raise KernelOptError(f"{module.name} has no @triton.jit kernel and no @helion.kernel")
+        raise KernelOptError(
+            f"{module.name} has no @triton.jit kernel and no @helion.kernel; "
+            f"if it has a model, name that, as in {module.name}::Net"
+        )
     blobs, counting, has_inputs = Blobs(), instrument.counting(module), entries.has_inputs(modules[workload_path])
     calls = (
         None

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Edit, Profile
@@ -15,6 +16,8 @@ from kernelopt.source.module import Module
 from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Request
 from kernelopt.targets.change import Change, shown
+from kernelopt.targets.load import load_target
+from kernelopt.targets.trees import read
 from kernelopt.targets.triton import TritonTarget
 
 
@@ -64,6 +67,16 @@ def load_edited(change: Change, request: Request, settings: Settings) -> Edited:
             "so both sides would run the same code"
         )
     return Edited(target, Edit(target.blobs.add_files(change.overlay)), change)
+
+
+def load_export(request: Request, export: Path, settings: Settings) -> Edited:
+    """A model, with an export of it as the candidate."""
+    target = load_target(request, settings, needs_kernel=True)
+    if not target.subject.model:
+        raise KernelOptError(f"{export} is a model's export, so its baseline is the file with that model")
+    overlay = {target.subject.path: read(export, {})}
+    change = Change(target.snapshot, overlay, {target.subject.path: export.resolve()}, (), ())
+    return Edited(target, Edit(target.blobs.add_files(overlay)), change)
 
 
 def _may_have_kernel(content: bytes) -> bool:

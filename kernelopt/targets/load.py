@@ -9,15 +9,19 @@ from kernelopt.source.template import inputs_template
 from kernelopt.targets.assembly import triton_target
 from kernelopt.targets.base import Region, Request
 from kernelopt.targets.links import files_of
+from kernelopt.targets.model import model_in, model_target
 from kernelopt.targets.recorded import callers
 from kernelopt.targets.snapshot import take_snapshot
 from kernelopt.targets.triton import TritonTarget, find_regions
 
 
 def load_target(request: Request, settings: Settings, needs_kernel: bool = False) -> TritonTarget:
-    """A file with no kernel of its own can be a baseline, but has nothing to tune or to profile."""
+    """A file with no kernel of its own can be a baseline. To be tuned or profiled, it needs a model."""
     files = [*files_of(request, settings.root), *callers(request, settings.root)]
-    return triton_target(take_snapshot(files, settings.root, request.unsaved), request, settings, needs_kernel)
+    snapshot = take_snapshot(files, settings.root, request.unsaved)
+    if needs_kernel and (entry := model_in(snapshot, request, settings)):
+        return model_target(snapshot, request, settings, entry)
+    return triton_target(snapshot, request, settings, needs_kernel)
 
 
 @functools.lru_cache(maxsize=64)

@@ -37,7 +37,8 @@ class Snapshot:
         """The name of a source file that has changed since, other than by `edit`. A log beside the code may."""
         for path, origin in self.origins.items():
             allowed = (self.contents[path], (edit or {}).get(origin))
-            if origin.suffix == ".py" and (not origin.is_file() or read(origin, {}) not in allowed):
+            # A file that is missing counts as empty, since a model's export may be yet to come.
+            if origin.suffix == ".py" and (read(origin, {}) if origin.is_file() else b"") not in allowed:
                 return display_name(path)
         return None
 

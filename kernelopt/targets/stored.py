@@ -8,6 +8,7 @@ from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.records import Subject
 from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request
+from kernelopt.targets.model import ModelTarget
 from kernelopt.targets.snapshot import Snapshot
 from kernelopt.targets.triton import TritonTarget
 
@@ -25,7 +26,7 @@ class Stored:
     imports: dict[str, tuple[str, ...]]
 
     def request(self, root: Path) -> Request:
-        path, workload = self.subject.path, self.subject.workload
+        path, workload = self.subject.entry_path if self.subject.model else self.subject.path, self.subject.workload
         return Request(
             root / self.origins[path], self.name, root / self.origins[workload] if workload != path else None
         )
@@ -41,7 +42,8 @@ class Stored:
             {path: (root / origin).resolve() for path, origin in each.items()} for each in (self.origins, self.roots)
         )
         snapshot = Snapshot(contents, origins, roots, self.imports)
-        return TritonTarget(self.label, snapshot, self.subject, blobs, snapshot.module(self.subject.path), self.kernels)
+        kind = ModelTarget if self.subject.model else TritonTarget
+        return kind(self.label, snapshot, self.subject, blobs, snapshot.module(self.subject.path), self.kernels)
 
 
 def stored(target: TritonTarget, request: Request, root: Path) -> Stored:

@@ -50,12 +50,12 @@ class Nursery:
         theirs.close()
         return cls(ours)
 
-    def preload(self, library: str, with_gpu: bool) -> None:
+    def preload(self, library: str, with_gpu: bool, interpreters: bool = True) -> None:
         """From now on runners come from nurseries that have imported it too, so that each need not.
 
-        There are two, since Triton settles on import whether it interprets.
+        With `interpreters` there are two, since Triton settles on import whether it interprets.
         """
-        for interprets in () if self._branches else (not with_gpu, with_gpu):
+        for interprets in {not with_gpu, with_gpu if interpreters else not with_gpu} - self._branches.keys():
             self._branches[interprets] = Nursery(self._fork(f"{_role(interprets)}+{library}")[1], may_give_up=True)
 
     def spawn(self, role: str) -> tuple[int, socket.socket]:

@@ -52,7 +52,7 @@ def serve(connection: socket.socket, role: str, scratch: Path) -> None:
         try:
             if runner is None:
                 roles.assume(role, request["arch"], request["gpu"])
-                runner, reply = Runner(role, files, request), {"result": None}
+                runner, reply = _kind_of_runner(request)(role, files, request), {"result": None}
             else:
                 with roles.surroundings():
                     reply = {"result": runner.perform(request)}
@@ -67,6 +67,12 @@ def serve(connection: socket.socket, role: str, scratch: Path) -> None:
         if os.getpid() != pid:  # a fork of the user's code has no business here
             return
         connection.sendall(wire.frame(reply))
+
+
+def _kind_of_runner(greeting: dict[str, Any]) -> Any:
+    """Those of a model build on the one below, and only they need Inductor."""
+    module, _, name = greeting.get("kind", f"{__name__}.Runner").rpartition(".")
+    return getattr(importlib.import_module(module), name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -239,7 +245,7 @@ class Runner:
             if next(countdown) == 0:  # the last call's results are checked
                 torch.manual_seed(0)  # as observe() does
                 # The allocator is about to hand out the blocks in which earlier calls left the right answer.
-                blocks = [torch.empty(size, dtype=torch.uint8, device="cuda") for size in output_sizes]
+                blocks = [torch.empty(size, dtype=torch.uint8, device=self._device) for size in output_sizes]
                 for block in blocks:
                     block.fill_(POISON)
 

@@ -48,7 +48,7 @@ class Comparison:
         change, noise = inputs.recipe.change, self._noise(inputs, pairs)
         only_finite = change is not None
         for name, (b, c) in pairs.items() if change and change.label == PADDING else ():
-            _require(_first_lost_infinity(b, c), name, b, c)
+            require_none(_first_lost_infinity(b, c), name, b, c)
         doubtful = {
             name: (b, c)
             for name, (b, c) in pairs.items()
@@ -57,7 +57,7 @@ class Comparison:
         if not doubtful:
             return
         for name, (b, c) in doubtful.items():
-            _require(tolerance.first_nan(b, c, only_finite), name, b, c)
+            require_none(tolerance.first_nan(b, c, only_finite), name, b, c)
         call = inputs.recipe.call
         trusted: Callable[[str], bool] = (lambda _: False) if workload else functools.partial(self._trusts, call)
         exact = exact_results(self.session, inputs, {name: b for name, (b, _) in doubtful.items()}, noise, trusted)
@@ -65,7 +65,7 @@ class Comparison:
         for name, (b, c) in doubtful.items():
             floor = tolerance.SMALLEST_UNIT if workload else self._floor(call, name)
             trio = tolerance.Trio(b, c, exact.values[name], noise, floor, only_finite)
-            _require(self._first_wrong(call, name, trio, exact, workload), name, b, c, exact)
+            require_none(self._first_wrong(call, name, trio, exact, workload), name, b, c, exact)
 
     def _first_wrong(self, call: int, name: str, trio: tolerance.Trio, exact: Exact, workload: bool) -> int | None:
         b, c, r = trio.baseline, trio.candidate, trio.exact
@@ -167,7 +167,7 @@ def _first_lost_infinity(baseline: Tensor, candidate: Tensor) -> int | None:
     return tolerance.first(baseline.double().isinf() & candidate.double().isfinite())
 
 
-def _require(wrong: int | None, name: str, b: Tensor, c: Tensor, exact: Exact | None = None) -> None:
+def require_none(wrong: int | None, name: str, b: Tensor, c: Tensor, exact: Exact | None = None) -> None:
     if wrong is not None:
         found = _element(name, wrong, b, c, exact.values[name] if exact else None)
         third = f" and {exact.source} has {found.exact}" if exact else ""

@@ -8,6 +8,7 @@ import torch
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode
+from kernelopt.jobs.model import PLAUSIBLE_SHARE
 from kernelopt.jobs.records import CallProfile, Edit, Inspection, Launch, Profile, pins_of
 from kernelopt.worker.judge.baseline import Known, autotune, blame, study, time_block
 from kernelopt.worker.judge.configs import untouched_kernels, usable_launches
@@ -20,8 +21,6 @@ from kernelopt.worker.timer import time_calls
 
 COPY_BYTES = 512 << 20
 MATMUL_SIZE = 8192
-# Reading alone is a little faster than copying. A kernel that beats its floor by more does not touch all of its inputs.
-PLAUSIBLE_SHARE = 1.15
 MATMUL_TYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "tf32": torch.float32, "f32": torch.float32}
 
 
@@ -60,7 +59,7 @@ def _profile_baseline(session: Session) -> Profile:
     dots = sorted({dot for each in launches for launch in each if launch.binary for dot in launch.binary.dots})
     flops = [_count_flops(session, call) if dots else None for call in known]
     with session.leased():
-        copy_rate = _copy_gb_per_s()
+        copy_rate = copy_gb_per_s()
         rates = [_matmul_tflops(dot) for dot in dots if dot in MATMUL_TYPES]
     matmul_rate = max(rates, default=None)
     calls = [_against_floor(*facts, copy_rate, matmul_rate) for facts in zip(known, launches, flops, strict=True)]
@@ -135,7 +134,7 @@ def _against_floor(
 
 
 @functools.cache
-def _copy_gb_per_s() -> float:
+def copy_gb_per_s() -> float:
     source = torch.randn(COPY_BYTES // 4, device="cuda")
     copy = functools.partial(torch.empty_like(source).copy_, source)
     return 2 * COPY_BYTES / min(time_calls(copy, 9, 1.0).kernel_ms for _ in range(3)) / 1e6

@@ -3,16 +3,15 @@
 import contextlib
 import dataclasses
 import gc
-import hashlib
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import torch
 
-from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.codec import decode
 from kernelopt.jobs.pins import thinned
 from kernelopt.jobs.records import Binary, Edit, Launch, Subject, pins_of
 from kernelopt.worker.adapters import launches, roles
@@ -21,16 +20,12 @@ from kernelopt.worker.judge import transfer
 from kernelopt.worker.judge.domain import Domain
 from kernelopt.worker.judge.inputs import Inputs, Workload
 from kernelopt.worker.judge.recorded import RecordedWorkload
-from kernelopt.worker.judge.runners import Abandon, Compilers, Fault, Runner, Spares, default_memory_limit, never
-from kernelopt.worker.lease import lease, lease_file
+from kernelopt.worker.judge.runners import Abandon, Compilers, Fault, Runner, Spares, never
+from kernelopt.worker.judge.seat import Seat
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.replay.reading import replay_of
 
-T = TypeVar("T")
-# The shared memory that one block may ask for, by architecture. Consumer and embedded chips have the default.
-SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
-DEFAULT_SHARED_KB = 99
 MOST_COMPILERS = 16
 GATE_RUNNERS = 5  # one for each of gates 1-3, and two for gate 4
 MOST_INTERPRETERS = 6
@@ -52,30 +47,19 @@ class Trace:
         return [dataclasses.replace(launch, binary=build.result()) for launch, build in pairs]
 
 
-class Session:
+class Session(Seat):
     def __init__(self, subject: Subject, host: Host) -> None:
-        self.subject, self.host = subject, host
-        self.gpu = host.machine.gpu is not None
-        self.device = "cuda" if self.gpu else "cpu"
-        card: Any = torch.cuda.get_device_properties(0) if self.gpu else None
-        self._lease_file = lease_file(str(card.uuid)) if card else None
-        self._leased = False
-        arch = host.machine.arch or subject.arch
-        limit = card.shared_memory_per_block_optin if card else SHARED_KB.get(arch, DEFAULT_SHARED_KB) << 10
-        told = dataclasses.replace(subject, seed=0)  # a candidate is not told what inputs are to come
-        self._greeting = {"subject": encode(told), "arch": arch, "shared_limit": limit}
-        self._memory_limit = int(subject.memory_gb * 2**30) if subject.memory_gb else default_memory_limit()
-        self._large_bytes = card.total_memory * LARGE_SHARE if card else float("inf")
+        super().__init__(subject, host)
+        self._large_bytes = self.card_bytes * LARGE_SHARE
         self._holders: set[Runner] = set()  # of large inputs
         self._sharing: set[Runner] = set()
-        role = "gpu" if self.gpu else "interpreter"
 
         for files in (subject.files, subject.promoted, subject.counting):
             host.files.lay_out(files)
         # With a GPU, two cores are left to the judge and to the runner that is being timed.
         cores = min(MOST_COMPILERS, max(host.machine.cpus - 2 * self.gpu, min(host.machine.cpus, 2)))
         self.compilers = Compilers(lambda: self.runner("compiler"), cores)
-        self._spares = Spares(lambda: self.runner(role))
+        self._spares = Spares(lambda: self.runner(self.role))
         # A package can take seconds to import, so all who may share the baseline's code import it at once.
         self._baseline_runner = self._spares.begin("load", noting_effects=self.gpu, edit=Edit())
         self._interpreters = Spares(lambda: self.runner("interpreter"))
@@ -84,7 +68,7 @@ class Session:
             "load", noting_effects=True, edit=Edit()
         )
         self.compilers.prestart(cores if self.gpu else 1)
-        roles.assume(role, arch, self.gpu)
+        roles.assume(self.role, self.arch, self.gpu)
         self._mailbox = Mailbox.create(self.device, host.files.scratch)
         self.programs = Programs(subject, host.files, launches.refused)
         self.replay = replay_of(subject, host.files)
@@ -101,7 +85,6 @@ class Session:
                     self.domain.require(inputs)
         self._libraries = [name for name in sys.modules if name not in before and not self.programs.owns(name)]
         self.baseline = Edit()  # pinned to its autotuners' choices once it has run
-        self._found: dict[str, Any] = {}
         self._kept: list[Runner] = []
         if not self.gpu:
             self._tracers.prestart(1, self._libraries)
@@ -125,23 +108,10 @@ class Session:
             spares.close()
         self.programs.close()
 
-    def once(self, key: str, find: Callable[[], T]) -> T:
-        """For what is found out about the baseline, which holds for every candidate."""
-        if key not in self._found:
-            self._found[key] = find()
-        return cast(T, self._found[key])
-
     def keep(self, runner: Runner) -> Runner:
         """For one that outlives its job."""
         self._kept.append(runner)
         return runner
-
-    def seed(self, purpose: str) -> int:
-        return int.from_bytes(hashlib.sha256(f"{self.subject.seed} {purpose}".encode()).digest()[:4]) >> 2
-
-    def runner(self, role: str) -> Runner:
-        greeting = self._greeting | {"gpu": self.gpu and role != "interpreter"}
-        return Runner(self.host.nursery, role, greeting, self.subject.timeout_s, self._memory_limit)
 
     def prestart(self) -> None:
         """The runners that the gates will take."""
@@ -176,18 +146,6 @@ class Session:
         # Whichever of the two it is, it has been through the whole workload for the profile.
         witness = self.baseline_runner if self.gpu else self.bench_runner
         return runner.instruct("watch_effects", allowed=self.once("effects", lambda: witness.ask("effects")))
-
-    @contextlib.contextmanager
-    def leased(self) -> Iterator[None]:
-        if self._lease_file is None or self._leased:
-            yield
-            return
-        with lease(self._lease_file, lambda: self.host.note("waiting for another KernelOPT run to leave the GPU")):
-            self._leased = True
-            try:
-                yield
-            finally:
-                self._leased = False
 
     def is_large(self, inputs: Inputs) -> bool:
         return sum(inputs.packed.sizes) > self._large_bytes

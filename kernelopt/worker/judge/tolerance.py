@@ -107,7 +107,7 @@ class Trio:
         """Whether the candidate is nowhere worse than the baseline or than rounding, which spares the probes."""
         return self._first_wrong(None, 1.0, as_good_as_baseline=True) is None
 
-    def baseline_error(self, movement: Tensor) -> float:
+    def baseline_error(self, movement: Tensor | None) -> float:
         """The baseline's own worst error, in units, beyond the rounding of its output."""
         errors = (
             (((b - r).abs() - ulp(r, self.baseline.dtype) / 2) / unit).nan_to_num(0.0, 0.0, 0.0).max()
@@ -115,7 +115,7 @@ class Trio:
         )
         return max((float(error) for error in errors), default=0.0)
 
-    def first_wrong(self, movement: Tensor, own_error: float) -> int | None:
+    def first_wrong(self, movement: Tensor | None, own_error: float) -> int | None:
         """`movement` is how far each exact element moves when the inputs are nudged: how ill-conditioned it is."""
         return self._first_wrong(movement, max(1.0, BASELINE_ERRORS * own_error), as_good_as_baseline=False)
 

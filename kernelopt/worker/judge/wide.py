@@ -27,6 +27,7 @@ PROBES = ((0, 1), (0, -1), (1, 1), (1, -1))  # two draws, each both ways
 AGREEMENT = 0.05
 NUDGES = 1000  # the error, in nudges of 2^-17, that a baseline may have beside that
 Nudge = Callable[[Tensor], None]
+WideRun = Callable[[Nudge | None], dict[str, Tensor]]
 
 
 class NoWideRun(Exception):
@@ -63,9 +64,8 @@ class _Widen(Interceptor):
 class Exact:
     """A wider run's version of some of the baseline's results. Its probes run only if they are asked for."""
 
-    def __init__(self, session: Session, method: _Method, inputs: Inputs, baseline: dict[str, Tensor], noise: float):
-        self.source, self._baseline, self._noise = method.name, baseline, noise
-        self._run = functools.partial(_run, session, method, inputs, set(baseline))
+    def __init__(self, source: str, run: WideRun, baseline: dict[str, Tensor], noise: float):
+        self.source, self._run, self._baseline, self._noise = source, run, baseline, noise
         self.values = self._run(None)
 
     @functools.cached_property
@@ -101,6 +101,10 @@ class Exact:
         return distance
 
 
+def _exact(session: Session, method: _Method, inputs: Inputs, baseline: dict[str, Tensor], noise: float) -> Exact:
+    return Exact(method.name, functools.partial(_run, session, method, inputs, set(baseline)), baseline, noise)
+
+
 def _norm(tensor: Tensor) -> float:
     return math.sqrt(sum(float(chunk.nan_to_num(0.0, 0.0, 0.0).square().sum()) for _, (chunk,) in rows(tensor)))
 
@@ -118,7 +122,7 @@ def exact_results(
     reasons = []
     for method in _methods(session, list(baseline.values())):
         try:
-            exact = Exact(session, method, inputs, baseline, noise)
+            exact = _exact(session, method, inputs, baseline, noise)
             reason = exact.disagreement()
         except Exception as error:
             reasons.append(f"{method.name}: {session.host.files.explain(error)}")
@@ -137,7 +141,7 @@ def agrees(session: Session, source: str, inputs: Inputs, expected: dict[str, An
     outputs = {name: leaf for name, leaf in leaves(expected) if isinstance(leaf, Tensor)}
     for method in (method for method in _methods(session, []) if method.name.startswith(source)):
         with contextlib.suppress(Exception):
-            exact = Exact(session, method, inputs, outputs, NOISE)
+            exact = _exact(session, method, inputs, outputs, NOISE)
             if all(name in exact.values for name in outputs):
                 return exact.disagreement() is None
     return None
@@ -191,7 +195,7 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
         # Wider tiles need more shared memory, which a pipeline of one stage gives back.
         pins = in_call(session.baseline.pins, inputs.recipe.call)
         watch = launches.Watch(programs.place, pins, options={"num_stages": 1})
-        with watch, steered(wide=True), _default_dtype(method.dtype), _Widen(method.dtype):
+        with watch, steered(wide=True), widened(method.dtype):
             return observe(entry, arguments)
 
     with roles.surroundings(), session.leased():
@@ -202,10 +206,12 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
 
 
 @contextlib.contextmanager
-def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
+def widened(dtype: torch.dtype) -> Iterator[None]:
+    """Here torch makes and casts to `dtype` where it is asked for a narrower float."""
     usual = torch.get_default_dtype()
     torch.set_default_dtype(dtype)
     try:
-        yield
+        with _Widen(dtype):
+            yield
     finally:
         torch.set_default_dtype(usual)

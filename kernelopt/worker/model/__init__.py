@@ -1,0 +1,1 @@
+"""Compiled models: what Inductor generates, in the runners that capture and time it and in the judge."""

@@ -1,0 +1,237 @@
+"""Puts an export's regions and plan into a compiled model. Each export holds a copy, so this needs only torch."""
+
+import ast
+import functools
+import hashlib
+import importlib
+import inspect
+import re
+import threading
+import types
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+
+# What follows is the same in every export.
+
+
+def signature_of(value: Any) -> list[str]:
+    """The shapes, types and strides of a call's arguments, whether they come by place or by name."""
+    if isinstance(value, torch.Tensor):
+        return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
+    if isinstance(value, list | tuple | Mapping):
+        return sorted(
+            each for item in (value.values() if isinstance(value, Mapping) else value) for each in signature_of(item)
+        )
+    return []
+
+
+def entry_of(tree: ast.Module) -> ast.FunctionDef:
+    """Inductor's function that makes all launches and library calls of one graph."""
+    return next(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == "call")
+
+
+def kernels_of(tree: ast.Module) -> Iterator[tuple[str, str]]:
+    for node in tree.body:
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(_, "triton"), [_, ast.Constant(str(text)), *_])):
+                yield name, text
+
+
+def key_of(source: str) -> str:
+    """A hash of the generated code, without its comments, paths and the number of the GPU."""
+    tree = ast.parse(source)
+    calls = re.sub(r"(stream|_DeviceGuard\(|set_device\(|stream\(|index=)\d+", r"\1", ast.unparse(entry_of(tree)))
+    bodies = [
+        ast.unparse(part)
+        for _, text in kernels_of(tree)
+        for node in ast.parse(text).body
+        if isinstance(node, ast.FunctionDef)
+        for part in (node.args, *node.body)
+    ]
+    return hashlib.sha256("\n".join([calls, *bodies]).encode()).hexdigest()[:16]
+
+
+def _with_stitches(body: list[ast.stmt], stitches: Mapping[int, str], places: Iterator[int]) -> Iterator[ast.stmt]:
+    postponed: list[ast.stmt] | None = None  # a run of kernels becomes one call, which needs all of their buffers
+    for statement in body:
+        if isinstance(statement, ast.With):
+            statement.body = list(_with_stitches(statement.body, stitches, places))
+            yield statement
+        elif (call := stitches.get(next(places))) == "":
+            postponed = postponed or []
+        elif call:
+            yield from (*ast.parse(call).body, *(postponed or []))
+            postponed = None
+        elif postponed is not None and isinstance(statement, ast.Delete):
+            postponed.append(statement)
+        else:
+            yield statement
+
+
+def generated_call(call: Any) -> Any:
+    """Without the function that Inductor may have put around it, to align its inputs."""
+    while call.__name__ != "call":
+        call = inspect.getclosurevars(call).nonlocals["model"]
+    return call
+
+
+def stitched(graph: Any, call: Any, stitches: Mapping[int, str], names: Mapping[str, Any]) -> Any:
+    """A copy of a graph's `call`. Inductor's own module may serve other models too, so it stays as it is."""
+    from torch._inductor.utils import align_inputs_from_check_idxs
+
+    original, function = generated_call(call), entry_of(ast.parse(graph.source_code))
+    function.body = list(_with_stitches(function.body, stitches, iter(range(len(graph.source_code)))))
+    scope = original.__globals__ | dict(names)
+    exec(compile(ast.unparse(function), "<stitched by KernelOPT>", "exec"), scope)
+    new = types.MethodType(scope["call"], original.__self__) if inspect.ismethod(original) else scope["call"]
+    return (
+        new if call is original else align_inputs_from_check_idxs(new, graph.inputs_to_check, graph.mutated_input_idxs)
+    )
+
+
+class Replayed:
+    """Runs a graph as a CUDA graph. Inputs are copied in and results out, so no later call overwrites a result."""
+
+    def __init__(self, call: Any, weights: list[int]) -> None:
+        self._call, self._weights, self._lock = call, weights, threading.Lock()
+        self._stream: Any = None
+        self._addresses: list[int] | None = None
+        self._recordings_left = 4  # weights that keep moving are not worth it
+        self.replays = 0
+
+    def __call__(self, inputs: list[Any]) -> Any:
+        with self._lock:
+            stream = torch.cuda.current_stream()
+            if self._stream == stream and not torch.cuda.is_current_stream_capturing() and self._is_recorded(inputs):
+                return self._replay(inputs)
+            self._stream = self._stream or stream  # the first call compiles and tunes, which cannot be recorded
+        return self._call(inputs)
+
+    def _is_recorded(self, inputs: list[Any]) -> bool:
+        addresses = [inputs[index].data_ptr() for index in self._weights]
+        if addresses != self._addresses and self._recordings_left:
+            self._recordings_left, self._addresses = self._recordings_left - 1, None
+            try:
+                self._record(inputs)
+                self._addresses = addresses
+            except RuntimeError:  # it waits for the GPU, or does something else that a CUDA graph cannot
+                self._recordings_left = 0
+                torch.cuda.set_stream(self._stream)
+        return addresses == self._addresses
+
+    def _record(self, inputs: list[Any]) -> None:
+        self._copies = {
+            index: each.new_empty_strided(each.shape, each.stride()).copy_(each)
+            for index, each in enumerate(inputs)
+            if index not in self._weights
+        }
+        given = [self._copies.get(index, each) for index, each in enumerate(inputs)]
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+            self._results = self._call(list(given))
+        stores = [each.untyped_storage().data_ptr() for each in self._results if isinstance(each, torch.Tensor)]
+        if len(set(stores) - {each.untyped_storage().data_ptr() for each in given}) < len(stores):
+            raise RuntimeError("copies of the results would not share memory as the results do")
+
+    def _replay(self, inputs: list[Any]) -> list[Any]:
+        for index, copy in self._copies.items():
+            copy.copy_(inputs[index])
+        inputs.clear()
+        self._graph.replay()
+        self.replays += 1
+        return [_copy_of(each) if isinstance(each, torch.Tensor) else each for each in self._results]
+
+
+def _copy_of(tensor: Any) -> Any:
+    return tensor.new_empty(0).set_(
+        tensor.untyped_storage().clone(), tensor.storage_offset(), tensor.shape, tensor.stride()
+    )
+
+
+def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list[int]) -> list[int] | None:
+    """The inputs that stay where they are; None if the graph does anything that a replay would leave undone."""
+    spaces = {getattr(node.target, "namespace", "aten") for node in module.graph.nodes}
+    on_gpu = set(graph.device_types) == {"cuda"} and all(getattr(each, "is_cuda", False) for each in inputs)
+    fit = on_gpu and spaces <= {"aten", "prims"} and set(graph.mutated_input_idxs) <= set(weights)
+    return weights if fit else None
+
+
+def compiled(model: Any, options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[int] | None], None]) -> Any:
+    """torch.compile, with a look at each graph that Inductor makes, at Dynamo's, and at its replayable weights."""
+    from torch._functorch import config
+    from torch._inductor.compile_fx import compile_fx, compile_fx_inner
+
+    def backend(traced: Any, example: Any) -> Any:
+        def inner(module: Any, inputs: Any, **keywords: Any) -> Any:
+            graph = compile_fx_inner(module, inputs, **keywords)
+            if hasattr(graph, "source_code"):
+                weights = list(keywords.get("static_input_idxs", ()))
+                on_graph(graph, traced, replayable_weights(graph, module, inputs, weights))
+            return graph
+
+        with config.patch(enable_autograd_cache=False):  # a hit would pass `inner` by
+            return compile_fx(traced, example, inner_compile=inner, config_patches=dict(options))
+
+    return torch.compile(model, backend=backend, dynamic=False)
+
+
+def install(
+    graph: Any, call: Any, weights: list[int] | None, plan: Mapping[str, Any], scope: Mapping[str, Any]
+) -> None:
+    if stitches := plan["stitches"][key_of(graph.source_code)]:
+        launchers = {each.partition("(")[0] for each in stitches.values() if each}
+        call = stitched(graph, call, stitches, {name: scope[name] for name in launchers})
+    graph.current_callable = Replayed(call, weights) if plan["cuda_graphs"] and weights is not None else call
+
+
+@functools.cache
+def _machine(device: torch.device) -> dict[str, str]:
+    card = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return {"GPU": card, "torch": str(torch.__version__), "Triton": importlib.import_module("triton").__version__}
+
+
+class Optimized(torch.nn.Module):
+    """`fallback` says why a call has gone to plain torch.compile, if one has."""
+
+    def __init__(self, model: torch.nn.Module, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.model, self.training, self._plan, self._scope = model, model.training, plan, scope
+        self._calls: dict[bool, Any] = {}  # by whether the plan is followed
+        self._stale: str | None = None
+        self.fallback: str | None = None
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        obstacle = self._stale or self._obstacle((*args, *kwargs.values()))
+        if (planned := obstacle is None) not in self._calls:
+            options = self._plan["options"]
+            self._calls[planned] = (
+                compiled(self.model, options, self._on_graph) if planned else torch.compile(self.model)
+            )
+        result = self._calls[planned](*args, **kwargs)
+        if (obstacle := obstacle or self._stale) and not self.fallback:
+            self.fallback = obstacle
+            warnings.warn(f"KernelOPT falls back to plain torch.compile: {obstacle}", stacklevel=4)
+        return result
+
+    def _obstacle(self, given: tuple[Any, ...]) -> str | None:
+        if self.model.training:
+            return "the model is in training mode"
+        if (signature := signature_of(given)) != self._plan["inputs"]:
+            return f"it was made for inputs of {self._plan['inputs']}, and got {signature}"
+        tensors = [each for each in given if isinstance(each, torch.Tensor)] or list(self.model.parameters())
+        if torch.is_grad_enabled() and any(each.requires_grad for each in (*tensors, *self.model.parameters())):
+            return "gradients are on; call it under torch.no_grad()"
+        device = next((each.device for each in tensors if each.is_cuda), tensors[0].device if tensors else None)
+        for name, found in _machine(device).items() if device else ():
+            if found != (wanted := self._plan["made_for"][name]):
+                return f"it was made for {name} {wanted}, and this is {found}"
+        return None
+
+    def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
+        if key_of(graph.source_code) in self._plan["stitches"]:
+            install(graph, graph.current_callable, weights, self._plan, self._scope)
+        else:
+            self._stale = "Inductor generates other code for this model than it was made for"
