@@ -53,6 +53,10 @@ class RegionRunner(Runner):
         super().__init__(role, files, greeting)
         self._launch: launches.Seen | None = None
 
+    def release(self) -> None:
+        self._launch = None
+        self._held.release()
+
     def seize_launch(self) -> None:
         """Of a region with one kernel, for the two operations below."""
         (self._launch,) = self._follow(every_config=False, skip=True).seen

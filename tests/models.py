@@ -1,0 +1,91 @@
+"""Small models, and the rig with which a machine without a GPU takes them."""
+
+import pytest
+
+from support import ROOT
+
+RIG = ROOT / "tests/model_rig"
+
+CONVOLUTION = """\
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.conv = nn.Conv2d(4, 8, 3)
+        self.norm = nn.BatchNorm2d(8)
+        self.head = nn.Linear(8, width)
+
+    def forward(self, x):
+        y = self.norm(self.conv(x)).relu().mean((2, 3))
+        y = self.head(y)
+        return torch.cumsum(y.flip(1), 1).flip(1)
+
+
+def get_inputs():
+    return [torch.randn(8, 4, 6, 6)]
+
+
+def get_init_inputs():
+    return [32]
+"""
+
+AWKWARD = """\
+import torch
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(10, 32)
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x, *, tokens, scale):
+        self.calls += 1
+        y = (x + self.table(tokens)) * scale
+        torch._dynamo.graph_break()
+        return {"both": (y.relu(), [torch.cat([y + 1, y * y], 1)]), "none": None}
+
+
+def get_model():
+    return Net().half()
+
+
+def get_inputs():
+    return {"x": torch.randn(8, 32).half(), "tokens": torch.randint(0, 10, (8,)), "scale": 0.5}
+"""
+
+REVERSE_SUM = """\
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return torch.cumsum(x.flip(1), 1).flip(1)
+
+
+def get_inputs():
+    return [torch.rand(8, 32)]
+"""
+
+# In place of REVERSE_SUM's two kernels.
+FUSED = """\
+@triton.jit
+def reverse_sum_kernel(x_ptr, out_ptr, ROWS: tl.constexpr):
+    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
+    offsets = rows * 32 + 31 - tl.arange(0, 32)[None, :]
+    x = tl.load(x_ptr + offsets, mask=rows < 8, other=0.0)
+    tl.store(out_ptr + offsets, tl.cumsum(x, 1), mask=rows < 8)
+
+
+def steps_1_to_2(in0, tmp0, out0):
+    reverse_sum_kernel[(triton.cdiv(8, 4),)](in0, out0, ROWS=4)
+"""
+
+
+@pytest.fixture
+def rig(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(RIG))

@@ -1,0 +1,116 @@
+"""Models from the command line, with real Dynamo and Inductor."""
+
+import subprocess
+import sys
+
+import pytest
+
+import llm_server
+from models import AWKWARD, CONVOLUTION, FUSED, REVERSE_SUM, rig  # noqa: F401
+from scripts import code, plans, role, source_in
+from support import changed
+
+USE = """
+import warnings
+import torch
+import net
+from net_kernelopt import optimize
+
+
+def warnings_of(model, fast, x):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(2):
+            torch.testing.assert_close(fast(x), model(x), atol=1e-5, rtol=1e-4)
+    return [str(each.message) for each in caught if "KernelOPT" in str(each.message)]
+
+
+torch.manual_seed(9)
+model, x = net.Model(32).eval(), torch.randn(8, 4, 6, 6)
+with torch.no_grad():
+    print(warnings_of(model, optimize(model), x))
+    print(warnings_of(model, optimize(model), x[:2]))
+    other = net.Model(16).eval()
+    print(warnings_of(other, optimize(other), x))
+    model.train().norm.eval()
+    print(warnings_of(model, optimize(model), x))
+print(warnings_of(model.eval(), optimize(model), x))
+"""
+
+
+@pytest.mark.usefixtures("rig")
+def test_an_export_serves_other_weights_in_a_new_process_and_falls_back_elsewhere(project):
+    project.write("net.py", CONVOLUTION)
+    result = project.json("optimize", "net.py")
+    assert (result["outcome"], result["export"]) == ("optimized", "net_kernelopt.py")
+    assert result["changes"][0] == "convolutions in the model's own layout"
+    factors = result["factors"]
+    assert min(factors.values()) > 1.1 and factors["plan"] * factors["kernels"] == pytest.approx(result["speedup"])
+    assert not (project.root / "net_kernelopt.py").exists()
+
+    assert project.json("resume", result["run"], "--apply")["applied"]
+    assert (project.root / "net.py").read_text() == CONVOLUTION
+    assert project.json("check", "net_kernelopt.py") == []
+    said = subprocess.check_output([sys.executable, project.write("use.py", USE)], cwd=project.root, text=True)
+    planned, *fallbacks = said.splitlines()
+    assert planned == "[]"
+    for line, why in zip(fallbacks, ["for inputs of", "other code", "training mode", "gradients are on"], strict=True):
+        assert why in line and line.count("falls back") == 1
+
+
+@pytest.mark.usefixtures("rig")
+def test_graph_breaks_keywords_nested_results_buffers_and_halves(project):
+    project.write("1 net.py", AWKWARD)
+    result = project.json("optimize", "1 net.py", "--kernels-only", "--apply")
+    assert (result["outcome"], result["rejected"], result["factors"]["plan"]) == ("optimized", [], pytest.approx(1))
+    text = (project.root / "model_1_net_kernelopt.py").read_text()
+    assert "def step_2(" in text and "def graph_2_step_1(" in text and "sanitize_overflow=False" in text
+
+
+@pytest.mark.usefixtures("rig")
+def test_the_profile_has_each_step_with_its_lines(project):
+    found = project.json("profile", project.write("net.py", CONVOLUTION))
+    steps = [(each["kind"], each["lines"][-1]) for each in found["steps"]]
+    assert steps[2:] == [("library", 13), ("kernel", 13), ("library", 14), ("kernel", 15), ("kernel", 15)]
+    assert all(bool(each["floor_ms"]) == (each["kind"] == "kernel") for each in found["steps"])
+    assert len(found["kernels"]) == 5 and sum(found["shares"].values()) == pytest.approx(1)
+
+
+@pytest.mark.usefixtures("rig")
+def test_a_model_with_nothing_to_gain_is_told_so_without_a_search(project):
+    project.write("net.py", changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", "x @ x.T"))
+    result = project.json("optimize", "net.py", "--llm", "m", "--llm-batch", "--output", "out.py")
+    assert (result["outcome"], result["candidates"]) == ("kept", {})
+    assert result["reason"].startswith("99% of the time is in cuBLAS") and not (project.root / "out.py").exists()
+
+
+@pytest.mark.usefixtures("rig")
+def test_the_agents_fuse_a_run_after_a_wrong_attempt(project):
+    def respond(body):
+        if role(body) == "planner":
+            assert "tmp0: float32[8, 32], strides (32, 1); not needed afterwards" in source_in(body)
+            return plans("one pass")
+        if role(body) != "executor":
+            return '{"decision": "fuse", "reason": "one reads what the other writes"}'
+        retried = len(body["messages"]) > 2
+        assert not retried or "steps_1_to_2: out0[" in body["messages"][-1]["content"]
+        return code(FUSED if retried else changed(FUSED, "31 - ", ""))
+
+    project.write("net.py", REVERSE_SUM)
+    with llm_server.scripted(respond) as server:
+        flags = ("--llm", "m", "--llm-url", server.url, "--iterations", "1", "--plans", "1", "--apply")
+        result = project.json("optimize", "net.py", *flags)
+    assert (result["outcome"], result["rejections"]["correctness"]) == ("optimized", 1)
+    assert result["changes"][-2] == "one pass" and result["changes"][-1].startswith("ROWS 4 →")
+    assert "triton_p" not in (project.root / "net_kernelopt.py").read_text()
+    assert project.json("verify", "net.py", "net_kernelopt.py")["verdict"] == "accept"
+
+
+def test_what_cannot_be_a_target_is_explained(project):
+    assert "a model needs a GPU" in project.refusal("optimize", project.write("net.py", REVERSE_SUM))
+    assert "no model named Net" in project.refusal("optimize", "net.py::Net")
+    project.write("net_kernelopt.py", "mine = 1\n")
+    assert "net_kernelopt.py, which is a file of your own" in project.refusal("optimize", "net.py")
+    assert "has no inputs for its model" in project.refusal(
+        "profile", project.write("b.py", REVERSE_SUM.partition("def get")[0])
+    )

@@ -1,0 +1,74 @@
+"""Models on a real GPU: CUDA graphs, Inductor's own autotuners, and models from libraries."""
+
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+RESNET = """
+import torch
+import torchvision
+
+
+def get_model():
+    return torchvision.models.resnet18(weights=None)
+
+
+def get_inputs():
+    return [torch.rand(2, 3, 224, 224)]
+"""
+TRANSFORMER = """
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
+
+
+def get_model():
+    sizes = dict(hidden_size=256, intermediate_size=512, num_hidden_layers=2, num_attention_heads=4, vocab_size=1000)
+    return LlamaForCausalLM(LlamaConfig(**sizes)).to(torch.bfloat16)
+
+
+def get_inputs():
+    return {"input_ids": torch.randint(0, 1000, (2, 64))}
+"""
+USE = """
+import warnings
+import torch
+from net import get_inputs, get_model
+from net_kernelopt import optimize
+
+
+def call(version, given):
+    found = version(**given) if isinstance(given, dict) else version(*given)
+    return getattr(found, "logits", found)
+
+
+warnings.filterwarnings("error", "KernelOPT")
+torch.manual_seed(5)
+with torch.device("cuda"):
+    model, inputs = get_model().eval(), [get_inputs() for _ in range(4)]
+fast = optimize(model)
+with torch.no_grad():
+    for _ in range(2):  # the second time with weights that have moved
+        outputs = [call(fast, given) for given in inputs]
+        for given, output in zip(inputs, outputs):
+            expected = call(model, given).float()
+            assert (output - expected).norm() < 0.02 * expected.norm()
+        old = [weight.data for weight in model.parameters()]
+        for weight in model.parameters():
+            weight.data = weight.data * 0.9
+"""
+
+
+@pytest.mark.parametrize(
+    ("package", "text"), [("torchvision", RESNET), ("transformers", TRANSFORMER)], ids=["resnet", "llama"]
+)
+def test_a_librarys_model_gets_an_export_that_runs_in_a_new_process(project, package, text):
+    pytest.importorskip(package)
+    project.write("net.py", text)
+    result = project.json("optimize", "net.py", "--apply")
+    print(result["speedup"], result["seconds"], result["changes"], result["factors"], result["gates"])
+    assert result["outcome"] == "optimized", (result["reason"], result["rejected"])
+    assert "CUDA graphs" in result["changes"]
+    subprocess.run([sys.executable, project.write("use.py", USE)], cwd=project.root, check=True)
