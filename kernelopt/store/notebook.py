@@ -1,4 +1,4 @@
-"""What an editor shows on one file's kernels, kept so that it survives a restart."""
+"""What an editor shows on one file's kernels or model, kept so that it survives a restart."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.codec import decode, encode
+from kernelopt.jobs.model import Capture
 from kernelopt.jobs.wire import digest
 from kernelopt.store.index import make_folder
 from kernelopt.store.runs import FORMAT, MALFORMED
@@ -40,6 +41,15 @@ class GateRow:
 
 
 @dataclass(frozen=True)
+class Export:
+    """A model's result is a file of its own. It is no part of the version, which holds whether or not it is there."""
+
+    path: str  # from the project's root
+    module: str  # the name to import
+    earlier: str  # its text when the search began; empty if there was no such file
+
+
+@dataclass(frozen=True)
 class Winner:
     run: str
     texts: dict[str, str]  # of the files that it changes, by their paths in the entry's version
@@ -48,6 +58,7 @@ class Winner:
     label: str  # for when it has been applied
     gates: tuple[GateRow, ...] = ()
     kernels: tuple[str, ...] = ()  # that then bear the label; none for the entry's own
+    export: Export | None = None  # then the only one of `texts`
 
 
 @dataclass(frozen=True)
@@ -55,13 +66,14 @@ class Entry:
     """It holds for as long as the kernel's code is as in `version`."""
 
     kind: Kind
-    kernel: str
+    kernel: str  # or model
     version: Version
     notes: tuple[Note, ...] = ()
     label: str | None = None
     description: str | None = None
     winner: Winner | None = None
     has_counters: bool = False  # in its description
+    capture: Capture | None = None  # of a model, with the lines of `version`
 
     @property
     def is_report(self) -> bool:

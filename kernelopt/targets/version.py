@@ -1,5 +1,6 @@
 """A file and what it imports at one moment, and whether a kernel's code has changed between two such moments."""
 
+import ast
 import dataclasses
 import functools
 import os
@@ -13,6 +14,7 @@ from kernelopt.source import essence
 from kernelopt.source.encoding import decode_source, encoding_of, split_lines
 from kernelopt.source.entries import CONVENTIONAL, has_inputs
 from kernelopt.source.essence import Statement
+from kernelopt.source.merge import moved_lines
 from kernelopt.source.module import Module
 from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request
@@ -51,6 +53,9 @@ class Version:
 
     def with_texts(self, texts: dict[str, str]) -> "Version":
         return dataclasses.replace(self, texts=self.texts | texts)
+
+    def without(self, path: str) -> "Version":
+        return dataclasses.replace(self, texts={each: text for each, text in self.texts.items() if each != path})
 
     def reread(self, root: Path, read: Callable[[Path], str]) -> "Version":
         """The same files now. A new import shows as a change of the file that makes it."""
@@ -191,6 +196,34 @@ def _with_gap(lines: list[str], statement: Statement) -> int:
     while first > 1 and not lines[first - 2].strip():
         first -= 1
     return first
+
+
+@functools.lru_cache(maxsize=32)
+def followed_lines(old: str, new: str) -> dict[int, int]:
+    """Lines from 1, to where their code now is, through comments and formatting. Raises if a text does not parse."""
+    found: dict[int, int] = {}
+    if old != new:
+        before, after = _expressions(old), _expressions(new)
+        pairs = [pair for code in before.keys() & after.keys() for pair in zip(before[code], after[code], strict=False)]
+        # Inner nodes come last and count most. The line of a call in a chain is that of its method's name.
+        for one, other in pairs:
+            found[one.lineno] = other.lineno
+        for one, other in pairs:
+            if isinstance(one, ast.Attribute) and one.end_lineno != one.lineno:
+                found[one.end_lineno or one.lineno] = other.end_lineno or other.lineno
+    return {line + 1: place + 1 for line, place in moved_lines(old, new).items()} | found
+
+
+def _expressions(text: str) -> dict[str, list[ast.expr]]:
+    """By the essence of their top-level statement. Docstrings are no part of that, so constants are left out."""
+    ends = {each.last_line: each.essence for each in essence.statements(text)}
+    return {
+        ends[node.end_lineno]: [
+            each for each in ast.walk(node) if isinstance(each, ast.expr) and not isinstance(each, ast.Constant)
+        ]
+        for node in Module(text).tree.body
+        if node.end_lineno in ends
+    }
 
 
 def origin(root: Path, path: str) -> Path:

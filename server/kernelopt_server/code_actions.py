@@ -7,17 +7,18 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kernelopt.errors import KernelOptError
+from kernelopt.store.notebook import Winner
 from kernelopt.targets.base import Region
 from kernelopt.targets.load import has_own_workload, workload_template
 from kernelopt.targets.recorded import calls_of
-from kernelopt_server import documents
-from kernelopt_server.commands import MEASURING, command
+from kernelopt_server import documents, exports
+from kernelopt_server.commands import MEASURING, MEASURING_A_MODEL, command
 from kernelopt_server.diagnostics import SOURCE
 from kernelopt_server.edits import workspace_edit
 from kernelopt_server.quick_fixes import FIX_ALL, edit_of, fix_all, quick_fixes
 from kernelopt_server.refresh import place
 from kernelopt_server.state import Document, Server
-from kernelopt_server.winners import require_winner
+from kernelopt_server.winners import require_applicable
 
 REWRITE, FIX = types.CodeActionKind.RefactorRewrite, types.CodeActionKind.QuickFix
 KINDS: list[types.CodeActionKind | str] = [REWRITE, FIX, FIX_ALL]
@@ -48,7 +49,8 @@ def _on_results(server: Server, params: types.CodeActionParams) -> list[types.Co
             if inside or place(server, document, region, hint, hint.notes[0]).start.line + 1 in lines:
                 ours = [each for each in params.context.diagnostics if each.source == SOURCE] or None
                 actions += [_running(name, title, FIX, document, region, ours) for name, title in ON_A_HINT.items()]
-        actions += _on_a_kernel(server, document, region) if inside else ()
+        if inside:
+            actions += (_on_a_model if document.has_models else _on_a_kernel)(server, document, region)
     return actions
 
 
@@ -58,7 +60,7 @@ def resolve(server: Server, action: types.CodeAction) -> types.CodeAction:
         if isinstance(action.data, dict) and "splices" in action.data:
             action.edit = edit_of(server, action.data)
         elif isinstance(action.data, dict) and (document := documents.find_document(server, action.data["uri"])):
-            winner, texts = require_winner(server, document, action.data["name"])
+            winner, texts = require_applicable(server, document, action.data["name"])
             if winner.run != action.data["run"]:
                 raise KernelOptError("a later search has replaced this result")
             action.edit = workspace_edit(server, texts)
@@ -71,16 +73,38 @@ def _on_a_kernel(server: Server, document: Document, region: Region) -> Iterator
     kernel = region.name
     yield _running("optimize", f"Optimize kernel {kernel}", REWRITE, document, region)
     if found := documents.offer(server, document, kernel):
-        winner, _ = found
-        data = {"uri": document.uri, "name": kernel, "run": winner.run}
-        action = types.CodeAction(f"Apply {winner.title}", kind=FIX, data=data)
-        yield action if _resolves_edits(server) else resolve(server, action)
+        yield _applying(server, document, kernel, found[0])
         yield _running("review", "Review the result", FIX, document, region)
         yield _running("discard", "Discard the result", FIX, document, region)
     if any(entry.is_report for entry in documents.current(server, document, kernel)):
         yield _running("dismiss", "Dismiss KernelOPT's report", FIX, document, region)
     yield from _for_a_workload(server, document, region)
     yield from (_running(name, MEASURING[name], REWRITE, document, region) for name in ("profile", "verify"))
+
+
+def _on_a_model(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:
+    model = region.name
+    yield _running("optimize", f"Optimize model {model}", REWRITE, document, region)
+    winner = documents.exported(server, document, model)
+    if winner and (standing := exports.standing(server, document, winner)) != "applied":
+        if standing == "open" and not exports.why_not_created(server, document, winner):
+            action = _applying(server, document, model, winner)
+            action.command = command("showExport", action.title, document.uri, model)
+            yield action
+        else:  # the command says what is in the way
+            yield _running("apply", f"Apply {winner.title}", FIX, document, region)
+        if standing == "open":
+            yield _running("review", "Review the result", FIX, document, region)
+        yield _running("discard", "Discard the result", FIX, document, region)
+    if any(entry.is_report for entry in documents.current(server, document, model)):
+        yield _running("dismiss", "Dismiss KernelOPT's report", FIX, document, region)
+    yield _running("profile", MEASURING_A_MODEL["profile"], REWRITE, document, region)
+
+
+def _applying(server: Server, document: Document, name: str, winner: Winner) -> types.CodeAction:
+    data = {"uri": document.uri, "name": name, "run": winner.run}
+    action = types.CodeAction(f"Apply {winner.title}", kind=FIX, data=data)
+    return action if _resolves_edits(server) else resolve(server, action)
 
 
 def _for_a_workload(server: Server, document: Document, region: Region) -> Iterator[types.CodeAction]:

@@ -1,9 +1,9 @@
-"""textDocument/codeLens: the three commands above each kernel, and its last result."""
+"""textDocument/codeLens: the commands above each kernel or model, and its last result."""
 
 from lsprotocol import types
 
 from kernelopt_server import documents
-from kernelopt_server.commands import MEASURING, command
+from kernelopt_server.commands import MEASURING, MEASURING_A_MODEL, command
 from kernelopt_server.state import Server
 
 
@@ -13,7 +13,7 @@ def code_lenses(server: Server, params: types.CodeLensParams) -> list[types.Code
         return []
     parsed = documents.is_parsed(server, document)
     for region in documents.regions(server, document):
-        name, titles = region.name, list(MEASURING.items())
+        name, titles = region.name, list((MEASURING_A_MODEL if document.has_models else MEASURING).items())
         if label := documents.label(server, document, name) if parsed else document.labels.get(name):
             titles.append(("profile", label))
         if found := documents.offer(server, document, name):

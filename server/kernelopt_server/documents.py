@@ -1,4 +1,4 @@
-"""A document's kernels, and which of the entries in its notebook still hold."""
+"""A document's kernels or model, and which of the entries in its notebook still hold."""
 
 import contextlib
 
@@ -6,20 +6,26 @@ from kernelopt.errors import KernelOptError
 from kernelopt.source.merge import carried_over, moved_lines
 from kernelopt.store.notebook import Entry, Notebook, Winner, load_notebook, save_notebook
 from kernelopt.targets.base import Region
-from kernelopt.targets.load import regions_in
+from kernelopt.targets.load import models_in, regions_in
 from kernelopt.targets.version import Version, origin, relative, take_version
+from kernelopt_server import exports
 from kernelopt_server.state import Document, Server, Texts, path_of
 
 
-def find_document(server: Server, uri: str) -> Document | None:
-    """None for a file with no kernel. A document's regions are brought up to date if its text parses."""
+def find_document(server: Server, uri: str, model: str | None = None) -> Document | None:
+    """None for a file with no kernel and no model. A document's regions are brought up to date if its text parses.
+
+    `model` counts as one from now on, though the file has no inputs for it or has another.
+    """
     with contextlib.suppress(KernelOptError):
         path = path_of(uri)
-        regions = regions_in(text := server.read(path))
-        if regions and uri not in server.documents:
+        kernels, asked = regions_in(text := server.read(path)), frozenset([model] if model else [])
+        if uri not in server.documents and (kernels or models_in(text, asked)):
             server.documents[uri] = _open(server, uri)
-        if uri in server.documents:
-            server.documents[uri].regions, server.documents[uri].parsed = regions, text
+        if document := server.documents.get(uri):
+            models = () if kernels else models_in(text, document.asked | asked)
+            document.regions, document.has_models, document.parsed = kernels or models, bool(models), text
+            document.asked |= asked & {region.name for region in models}
     return server.documents.get(uri)
 
 
@@ -30,6 +36,7 @@ def _open(server: Server, uri: str) -> Document:
         if server.options.get("trusted") is not False:  # a repository could bring results of its own making
             document.notebook = load_notebook(document.root, relative(document.root, path))
             document.stored = document.notebook.entries
+            document.asked = frozenset(entry.kernel for entry in document.stored if entry.capture)
     except KernelOptError as error:
         server.tell(str(error))
     adopt_saved(server, document)
@@ -91,11 +98,19 @@ def current(server: Server, document: Document, kernel: str) -> list[Entry]:
 def offer(server: Server, document: Document, kernel: str) -> tuple[Winner, Texts] | None:
     """The kernel's winner, and the files that it changes as they would be with it."""
     for entry in current(server, document, kernel):
-        if entry.winner and (texts := _carried_over(server, document, entry.version, entry.winner)):
+        if entry.winner and entry.winner.export:
+            if exports.standing(server, document, entry.winner) == "open":
+                return entry.winner, exports.texts(document, entry.winner)
+        elif entry.winner and (texts := _carried_over(server, document, entry.version, entry.winner)):
             with contextlib.suppress(KernelOptError):
                 if _has_winner(entry.version.with_texts(texts), entry, entry.winner):
                     return entry.winner, {origin(document.root, path).resolve(): text for path, text in texts.items()}
     return None
+
+
+def exported(server: Server, document: Document, model: str) -> Winner | None:
+    """The model's winner, whatever has become of the file that it is for."""
+    return next((each.winner for each in current(server, document, model) if each.winner and each.winner.export), None)
 
 
 def _carried_over(server: Server, document: Document, version: Version, winner: Winner) -> dict[str, str] | None:
@@ -117,8 +132,8 @@ def label(server: Server, document: Document, kernel: str) -> str | None:
     """The newest result that holds, which may be that of a winner that has been applied."""
     for entry in reversed([entry for entry in document.notebook.entries if entry.label]):
         if entry.kernel == kernel and holds(server, document, entry):
-            return entry.label
-        if (winner := entry.winner) and kernel in (winner.kernels or (entry.kernel,)):
+            return entry.winner.label if entry.winner and exports.is_applied(server, document, entry) else entry.label
+        if (winner := entry.winner) and not winner.export and kernel in (winner.kernels or (entry.kernel,)):
             with contextlib.suppress(KernelOptError):
                 if _has_winner(entry.version.reread(document.root, server.read), entry, winner):
                     return winner.label
@@ -141,7 +156,11 @@ def watch(server: Server) -> None:
     files = {
         origin(document.root, path)
         for document in server.documents.values()
-        for texts in (document.saved, *(entry.version.texts for entry in document.notebook.entries))
+        for texts in (
+            document.saved,
+            *(entry.version.texts for entry in document.notebook.entries),
+            *(entry.winner.texts for entry in document.notebook.entries if entry.winner),
+        )
         for path in texts
     }
     if server.watcher:

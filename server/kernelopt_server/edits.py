@@ -28,7 +28,23 @@ class Diff:
 
 def workspace_edit(server: Server, texts: Mapping[Path, str]) -> types.WorkspaceEdit:
     changes = {server.uri_of(path): _text_edits(server, path, text) for path, text in texts.items()}
-    return versioned_edit(server, changes)
+    edit = versioned_edit(server, changes)
+    if new := [path for path in texts if is_missing(server, path)]:
+        if not can_create(server):
+            raise KernelOptError(f"this editor cannot create files; create an empty {new[0].name} first")
+        # With no options it fails if the file has appeared meanwhile, and the editor then stops.
+        edit.document_changes = [*(types.CreateFile(path.as_uri()) for path in new), *(edit.document_changes or ())]
+    return edit
+
+
+def is_missing(server: Server, path: Path) -> bool:
+    return path not in server.opened and not path.exists()
+
+
+def can_create(server: Server) -> bool:
+    workspace = server.client_capabilities.workspace
+    edits = workspace.workspace_edit if workspace else None
+    return bool(edits and edits.document_changes and "create" in (edits.resource_operations or ()))
 
 
 def versioned_edit(server: Server, changes: Mapping[str, list[types.TextEdit]]) -> types.WorkspaceEdit:
@@ -67,8 +83,8 @@ async def apply_texts(server: Server, label: str, texts: Mapping[Path, str]) -> 
     return {"applied": True}
 
 
-def sides(server: Server, texts: Texts) -> list[dict[str, str]]:
-    return [{"uri": server.uri_of(path), "text": text} for path, text in texts.items()]
+def sides(server: Server, texts: Texts) -> list[dict[str, str | bool]]:
+    return [{"uri": server.uri_of(path), "text": text, "new": is_missing(server, path)} for path, text in texts.items()]
 
 
 def _patch(server: Server, root: Path, diff: Diff) -> Iterator[str]:
@@ -87,8 +103,14 @@ async def show_diff(server: Server, document: Document, diff: Diff) -> None:
         return
     root = document.root
     path = save_beside(root, relative(root, document.path), ".diff", "".join(_patch(server, root, diff)))
-    window = server.client_capabilities.window
-    if window and window.show_document and window.show_document.support:
-        await server.window_show_document_async(types.ShowDocumentParams(path.as_uri(), take_focus=True))
-    else:
+    if not await show_file(server, path):
         server.tell(f"the diff is in {path}")
+
+
+async def show_file(server: Server, path: Path) -> bool:
+    """False if the editor has no way to."""
+    window = server.client_capabilities.window
+    if not (window and window.show_document and window.show_document.support):
+        return False
+    await server.window_show_document_async(types.ShowDocumentParams(server.uri_of(path), take_focus=True))
+    return True

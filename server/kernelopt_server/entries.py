@@ -2,46 +2,87 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from kernelopt.analysis import bottleneck
-from kernelopt.cli import report
+from kernelopt.analysis import bottleneck, dispatch
+from kernelopt.cli import models, report
 from kernelopt.commands.optimize import Optimization
 from kernelopt.commands.verify import Verification
 from kernelopt.gates.evidence import concessions, hint, unverified_lines
 from kernelopt.gates.verdict import Gate
+from kernelopt.jobs.model import Capture
 from kernelopt.jobs.records import Files, Profile
 from kernelopt.search.result import Result
 from kernelopt.source.encoding import decode_source
 from kernelopt.source.merge import moved_lines
-from kernelopt.store.notebook import Entry, GateRow, Note, Winner
+from kernelopt.store.notebook import Entry, Export, GateRow, Note, Winner
 from kernelopt.targets.load import regions_in
 from kernelopt.targets.version import Version, relative
 from kernelopt_server.plain_text import plain
 
 
 def of_profile(kernel: str, version: Version, profile: Profile) -> Entry:
+    if capture := profile.capture:
+        description = "\n".join(models.text(profile, capture))
+        return Entry("profile", kernel, version, (), _label(profile), description, capture=_times_only(capture))
     description = "\n".join(report.profile(profile))
     label, has_counters = bottleneck.summary(profile), any(call.counters for call in profile.calls)
     return Entry("profile", kernel, version, label=label, description=description, has_counters=has_counters)
 
 
-def of_search(kernel: str, version: Version, root: Path, done: Optimization, warnings: Sequence[str] = ()) -> Entry:
-    result, label = done.result, bottleneck.summary(done.profile, done.result.baseline_ms)
-    remarks, placed = list(_remarks(result, warnings)), []
+def _times_only(capture: Capture) -> Capture:
+    """A large model's buffers and kernels would fill the notebook, which is written at each save."""
+    graphs = (
+        replace(graph, steps=tuple(replace(step, arguments=(), nodes=()) for step in graph.steps), kernels={}, kept=())
+        for graph in capture.graphs
+    )
+    return replace(capture, graphs=tuple(graphs))
+
+
+def _label(profile: Profile, time_ms: float | None = None) -> str:
+    if not (capture := profile.capture):
+        return bottleneck.summary(profile, time_ms)
+    where, share = next(iter(dispatch.shares(capture).items()))
+    return f"{time_ms or capture.time_ms:.3g} ms, {share:.0%} in {where}"
+
+
+def profile_message(name: str, profile: Profile) -> str:
+    if not (capture := profile.capture):
+        return f"{name}: {bottleneck.summary(profile)}. Hover over its name for more."
+    reason = dispatch.nothing_to_gain(capture)
+    verdict = f"Nothing to gain: {reason}" if reason else dispatch.summary(capture)
+    return f"{name}: {capture.time_ms:.3g} ms. {verdict}. Hover over its name or its lines for more."
+
+
+def of_search(
+    kernel: str,
+    version: Version,
+    root: Path,
+    done: Optimization,
+    warnings: Sequence[str] = (),
+    export: Export | None = None,
+) -> Entry:
+    """`export` is where a model's result goes."""
+    result, label = done.result, _label(done.profile, done.result.baseline_ms)
+    remarks, placed = list(_remarks(result, warnings, export)), []
     unsaid = (each for each in remarks if each.removeprefix("Warning: ") not in result.headline)
     lines = ["; ".join([headline(result), *concessions(result.terms)]), *unsaid]
     # A failed gate is the candidate's fault and not the user's, so it is no warning on their code.
     for number, gate in enumerate(result.gates if result.diff or result.rejected else (), 1):
         repeat = next((each.repeat for each in result.rejected[:1] if each.gate == gate), None)
-        if line := _shared_line(version, done, gate):
+        if not export and (line := _shared_line(version, done, gate)):
             placed.append(Note(gate.name, _gate_text(number, gate, repeat), line=line))
-        lines.append(gate_line(number, gate) if line else _gate_text(number, gate, repeat))
+            lines.append(gate_line(number, gate))
+        else:
+            lines.append(_gate_text(number, gate, repeat))
     notes = (Note(result.outcome, "\n".join(lines)), *placed)
     if result.outcome == "waiting":
         return Entry("result", kernel, version, notes, f"{label}; the search is waiting to be resumed")
     if not result.files:
         return Entry("result", kernel, version, notes, f"{label}; nothing faster was found")
+    if export:
+        return Entry("result", kernel, version, notes, label, winner=_exported(export, root, done, remarks))
     version = version.with_texts(_changed_texts(done, root, done.target.subject.files))
     return Entry("result", kernel, version, notes, label, winner=_winner(kernel, version, root, done, remarks))
 
@@ -61,9 +102,13 @@ def headline(result: Result) -> str:
     return f"{result.headline}. Run `{resume}` there"
 
 
-def _remarks(result: Result, warnings: Sequence[str]) -> Iterator[str]:
+def _remarks(result: Result, warnings: Sequence[str], export: Export | None) -> Iterator[str]:
     """A message goes by in seconds, and a search with agents takes minutes, so warnings stay with the result."""
     yield from (f"Warning: {each}" for each in warnings)
+    if export and result.files:
+        yield f"Once it is applied, {how_to_use(export)}"
+    if factors := result.factors:
+        yield f"{factors.kernels:.2f}x comes from kernels, and {factors.plan:.2f}x from the dispatch plan"
     if (usage := result.usage) and usage.replies:
         replies = f"{usage.replies} {'reply' if usage.replies == 1 else 'replies'}"
         parts = f"{usage.prompt_tokens:,} sent, {usage.completion_tokens:,} received"
@@ -80,6 +125,23 @@ def _winner(kernel: str, version: Version, root: Path, done: Optimization, remar
     texts, title = _changed_texts(done, root, result.files), plain(f"{what}: {', '.join(result.changes)}")
     summary = (*concessions(result.terms), *remarks)
     return Winner(result.run, texts, title, summary, after, gates, successors(kernel, version, texts))
+
+
+def _exported(export: Export, root: Path, done: Optimization, remarks: Sequence[str]) -> Winner:
+    result, timing, name = done.result, done.result.timing, PurePosixPath(export.path).name
+    what = f"{timing.speedup:.2f}x faster model" if timing else "unmeasured suggestion"
+    after = f"{timing.candidate_ms:.3g} ms, {timing.speedup:.2f}x faster," if timing else what
+    gates = tuple(GateRow(gate.name, gate.status, gate.detail) for gate in result.gates)
+    texts, title = (
+        _changed_texts(done, root, result.files),
+        f"{what}: {'replace' if export.earlier else 'create'} {name}",
+    )
+    summary = (*concessions(result.terms), *remarks, f"Changes: {', '.join(result.changes)}")
+    return Winner(result.run, texts, plain(title), summary, plain(f"{after} with {name}"), gates, export=export)
+
+
+def how_to_use(export: Export) -> str:
+    return f"use it in place of torch.compile: from {export.module} import optimize; model = optimize(model.eval())"
 
 
 def successors(kernel: str, version: Version, texts: dict[str, str]) -> tuple[str, ...]:

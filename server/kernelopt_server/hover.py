@@ -1,10 +1,9 @@
-"""textDocument/hover: a kernel's profile, on its name."""
-
-import re
+"""textDocument/hover: the profile of a kernel or a model on its name, and a model's steps on their lines."""
 
 from lsprotocol import types
 
-from kernelopt_server import documents
+from kernelopt_server import documents, inlay_hints
+from kernelopt_server.plain_text import fenced
 from kernelopt_server.state import Server
 
 
@@ -17,14 +16,8 @@ def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
         if span.start <= params.position <= span.end:
             for entry in documents.current(server, document, region.name):
                 if entry.description:
-                    return types.Hover(_markup(server, entry.description), span)
+                    return types.Hover(fenced(server.client_capabilities, entry.description), span)
+    for span, _, steps in inlay_hints.timed_lines(server, document):
+        if span.start <= params.position <= span.end:
+            return types.Hover(fenced(server.client_capabilities, steps), span)
     return None
-
-
-def _markup(server: Server, text: str) -> types.MarkupContent:
-    """The text names the user's arguments, so it stays in a fence that nothing in it can close."""
-    document = server.client_capabilities.text_document
-    if types.MarkupKind.Markdown not in ((document and document.hover and document.hover.content_format) or ()):
-        return types.MarkupContent(types.MarkupKind.PlainText, text)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return types.MarkupContent(types.MarkupKind.Markdown, f"{fence}text\n{text}\n{fence}")

@@ -1,4 +1,4 @@
-"""The commands that run a kernel: optimize, profile, and verify against the last commit."""
+"""The commands that run a kernel or a model: optimize, profile, and verify against the last commit."""
 
 import asyncio
 import functools
@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from lsprotocol import types
 
-from kernelopt.analysis import bottleneck
 from kernelopt.commands.optimize import optimize
 from kernelopt.commands.profile import profile
 from kernelopt.commands.verify import verify_against
@@ -20,7 +19,7 @@ from kernelopt.settings import Settings
 from kernelopt.system.files import CannotWrite
 from kernelopt.targets.base import Request
 from kernelopt.targets.version import Version, take_version
-from kernelopt_server import documents, entries, winners
+from kernelopt_server import documents, entries, exports, winners
 from kernelopt_server.jobs import note_gpu, run_job
 from kernelopt_server.refresh import record
 from kernelopt_server.state import Document, Server
@@ -37,8 +36,11 @@ async def optimize_kernel(server: Server, document: Document, kernel: str) -> An
             warnings.append(warning)
             server.tell(warning, types.MessageType.Warning)
 
+    unsaved = server.unsaved()
     version, done = await _run(server, document, kernel, "Optimizing", optimize, listen)
-    result, entry = done.result, entries.of_search(kernel, version, document.root, done, warnings)
+    if export := exports.of_search(document.root, done, unsaved):
+        version = version.without(export.path)  # which the model's file may import, to use it
+    result, entry = done.result, entries.of_search(kernel, version, document.root, done, warnings, export)
     note_gpu(server, result.machine)
     profiled = entries.of_profile(kernel, version, done.profile)
     record(server, document, *([] if document.notebook.has_better(profiled) else [profiled]), entry)
@@ -46,6 +48,8 @@ async def optimize_kernel(server: Server, document: Document, kernel: str) -> An
         server.tell(f"the code changed during the search; `kernelopt runs {result.run}` shows what was found")
     elif server.options.get("diff_view") and documents.offer(server, document, kernel):
         await winners.review(server, document, kernel)
+    elif export and entry.winner:
+        server.tell(f"{result.target}: {entries.headline(result)}; {exports.advice(server, document, entry.winner)}")
     else:
         server.tell(f"{result.target}: {entries.headline(result)}")
     return encode(result)
@@ -55,7 +59,7 @@ async def profile_kernel(server: Server, document: Document, kernel: str) -> Any
     version, found = await _run(server, document, kernel, "Profiling", profile)
     note_gpu(server, found.machine)
     record(server, document, entries.of_profile(kernel, version, found))
-    server.tell(f"{kernel}: {bottleneck.summary(found)}. Hover over its name for more.")
+    server.tell(entries.profile_message(kernel, found))
     return encode(found)
 
 

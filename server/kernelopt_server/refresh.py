@@ -6,7 +6,7 @@ from kernelopt.source.encoding import split_lines
 from kernelopt.source.merge import moved_lines
 from kernelopt.store.notebook import Entry, Note
 from kernelopt.targets.base import Region
-from kernelopt_server import documents
+from kernelopt_server import documents, exports, inlay_hints
 from kernelopt_server.diagnostics import SOURCE, publish
 from kernelopt_server.edits import sides
 from kernelopt_server.state import Document, Server
@@ -29,6 +29,7 @@ def refresh(server: Server, document: Document) -> None:
         _diagnostic(server, document, region, entry, note)
         for region in document.regions
         for entry in documents.current(server, document, region.name)
+        if not exports.is_applied(server, document, entry)
         for note in entry.notes
     ]
     publish(server, document.uri, "results", diagnostics)
@@ -43,6 +44,7 @@ def refresh(server: Server, document: Document) -> None:
     if stale and workspace and workspace.code_lens and workspace.code_lens.refresh_support:
         server.workspace_code_lens_refresh(None)
     document.labels, document.offered = labels, offered
+    inlay_hints.refresh(server, document)
 
 
 def place(server: Server, document: Document, region: Region, entry: Entry, note: Note) -> types.Range:

@@ -5,7 +5,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from kernelopt_server import code_actions, code_lens, commands, hover, lifecycle, saving
+from kernelopt_server import code_actions, code_lens, commands, hover, inlay_hints, lifecycle, saving
 from kernelopt_server.state import Server
 
 
@@ -27,6 +27,7 @@ def serve(python: str | None) -> None:
     on(types.TEXT_DOCUMENT_DID_CLOSE, lifecycle.did_close)
     on(types.TEXT_DOCUMENT_CODE_LENS, code_lens.code_lenses)
     on(types.TEXT_DOCUMENT_HOVER, hover.hover)
+    on(types.TEXT_DOCUMENT_INLAY_HINT, inlay_hints.inlay_hints)
     on(
         types.TEXT_DOCUMENT_CODE_ACTION,
         code_actions.code_actions,

@@ -12,6 +12,7 @@ from pygls.uris import to_fs_path
 from pygls.workspace import ServerTextPosition, ServerTextRange
 
 from kernelopt import __version__
+from kernelopt.analysis.dispatch import LineCost
 from kernelopt.errors import KernelOptError
 from kernelopt.lint.findings import Finding
 from kernelopt.pool.control import Control
@@ -28,7 +29,7 @@ Texts = dict[Path, str]  # whole files
 
 @dataclass
 class Document:
-    """An open file that has, or has had, a kernel."""
+    """An open file that has, or has had, a kernel or a model with inputs."""
 
     uri: str
     path: Path
@@ -36,12 +37,15 @@ class Document:
     notebook: Notebook
     stored: tuple[Entry, ...] = ()  # its entries when it was last read or written
     regions: tuple[Region, ...] = ()  # of `parsed`
+    has_models: bool = False  # whether they are models, which a file with kernels has none of
+    asked: frozenset[str] = frozenset()  # the models that commands have named
     parsed: str = ""  # the last text that had no syntax error
     saved: dict[str, str] = field(default_factory=dict)  # it and its imports, as last seen on disk
     opened_as: tuple[str, int] | None = None  # a first text that was not the file's, and the file's time then
     checking: dict[str, Essence] = field(default_factory=dict)  # the kernels of the last check on save
     labels: dict[str, str] = field(default_factory=dict)
     offered: dict[str, Texts] = field(default_factory=dict)  # by kernel, with its winner
+    costs: tuple[str, list[LineCost]] = ("", [])  # the text at the last refresh, and the times of its lines
 
 
 @dataclass(frozen=True)
