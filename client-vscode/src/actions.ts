@@ -17,7 +17,7 @@ export class Actions {
   async atCursor(command: "optimize" | "profile" | "verify" | "record"): Promise<void> {
     const editor = vscode.window.activeTextEditor;
     if (!editor || !isPythonFile(editor.document)) {
-      void vscode.window.showInformationMessage("Open a Python file with a Triton or Helion kernel first.");
+      void vscode.window.showInformationMessage("Open a Python file with a kernel or a PyTorch model first.");
       return;
     }
     const { uri } = editor.document;

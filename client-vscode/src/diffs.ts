@@ -67,9 +67,9 @@ export class Diffs implements vscode.Disposable {
       // The panel comes first, so that the diff scrolls to its first change in the space that is left.
       this.updateView();
       await this.view.reveal();
-      for (const { uri, side } of files) {
-        const options = { preview: false };
-        await vscode.commands.executeCommand("vscode.diff", vscode.Uri.parse(uri), side, title(uri), options);
+      for (const { uri, side, new: isNew } of files) {
+        const present = isNew ? this.emptyBeside(side) : vscode.Uri.parse(uri);
+        await vscode.commands.executeCommand("vscode.diff", present, side, title(uri), { preview: false });
       }
     } finally {
       this.opening = this.opening === diff ? undefined : this.opening;
@@ -77,6 +77,13 @@ export class Diffs implements vscode.Disposable {
     }
     // It may have been withdrawn while it opened.
     await closeTabs(files.map(({ side }) => side.toString()).filter((key) => !this.results.has(key)));
+  }
+
+  /** VS Code opens no diff with a file that is not there. */
+  private emptyBeside(side: vscode.Uri): vscode.Uri {
+    const empty = side.with({ authority: "empty" });
+    this.documents.set(empty, "");
+    return empty;
   }
 
   private async follow(change: ResultChange): Promise<void> {

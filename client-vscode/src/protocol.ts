@@ -17,6 +17,8 @@ export interface Gate {
 export interface Side {
   readonly uri: string;
   readonly text: string;
+  /** The file is yet to be made, as a model's export may be. */
+  readonly new?: boolean;
 }
 
 export interface Diff extends Target {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { describe, it } from "node:test";
-import { definesKernel } from "../src/kernelText";
+import { definesKernel, definesModel } from "../src/kernelText";
 import { withoutIcons, withoutLinks } from "../src/plainText";
 import { resultPage } from "../src/resultPage";
 
@@ -30,6 +30,15 @@ describe("the server is started for", () => {
     it(`not ${name}`, () => assert.ok(!definesKernel(text)));
   }
   it("the walkthrough's example", () => assert.ok(definesKernel(fs.readFileSync("examples/softmax.py", "utf8"))));
+});
+
+describe("a model starts the server", () => {
+  const [net, inputs] = ["class Net(nn.Module): ...\n", "def get_inputs(): ...\n"];
+  it("beside its inputs", () => assert.ok(definesModel(net + inputs)));
+  it("when a function makes it", () => assert.ok(definesModel(`def get_model(): ...\n${inputs}`)));
+  it("not with no inputs", () => assert.ok(!definesModel(net)));
+  it("not for a method of that name", () => assert.ok(!definesModel(`${net}    def get_inputs(self): ...`)));
+  it("and inputs alone do not", () => assert.ok(!definesModel(inputs)));
 });
 
 describe("quoted text stays text", () => {
