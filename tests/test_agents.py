@@ -14,12 +14,14 @@ import pytest
 import llm_server
 from fake_gpu import FakeGpu, hill
 from kernelopt.agents.beam import Member, beam, shares
+from kernelopt.agents.consulting import Ask, Consulting
 from kernelopt.commands import optimize as command
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs import kinds, records
-from kernelopt.llm.records import estimate
+from kernelopt.llm.records import Message, estimate
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import JobFailed, Worker
+from kernelopt.search.proposer import History
 from kernelopt.settings import Effort, Settings
 from kernelopt.store.index import Store
 from kernelopt.store.lessons import Experience, Lesson, recall
@@ -368,3 +370,10 @@ def test_a_plans_title_cannot_pose_as_our_warning(lab):
     lab.optimize(team(["warning: int = 1"]), effort=Effort(iterations=1))
     assert any("before tuning: warning: int" in line for line in lab.said)
     assert not any(line.startswith("warning: int") for line in lab.said)
+
+
+def test_a_question_that_several_of_the_beam_need_is_put_once():
+    consulting = Consulting(History(records.Profile(records.Machine("3", 1), ())), Effort())
+    ask = Ask("strategy-1", "deciding", lambda _: [Message("user", "fuse?")])
+    assert [consulting.reply(ask) for _ in range(3)] == [None] * 3
+    assert [each.id for each in consulting.questions] == ["strategy-1"]

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.gates.races import KERNEL
 from benchmarks.lsp_client import editing
-from support import KERNELOPT, changed, example, running
+from support import KERNELOPT, SCALE, changed, example, running
 
 pytestmark = pytest.mark.gpu
 TRAINING = """
@@ -43,6 +43,14 @@ def test_a_changed_loop_counts_as_run_twice_at_the_workloads_own_size(project):
     with project.bench(text) as bench:
         coverage = bench.accepts(edit)
         assert not coverage.unverified and "offsets past 2^31" in coverage.covered
+
+
+def test_so_does_a_loop_over_the_cards_multiprocessors(project):
+    loop = "    for _ in range(0, cores, 64):\n        x += 0\n    tl.store("
+    edit = changed(changed(SCALE, "    tl.store(", loop), "factor, BLOCK:", "factor, cores, BLOCK:")
+    edit = changed(edit, "factor, BLOCK=", "factor, torch.cuda.get_device_properties(0).multi_processor_count, BLOCK=")
+    with project.bench(SCALE) as bench:
+        assert not bench.accepts(edit).unverified
 
 
 def test_ctrl_c_applies_the_best_so_far(project):

@@ -69,6 +69,8 @@ class Consulting:
         return self._reply(ask, f"{ask.id}-again", tokens, BRIEFEST * (first.flaw == "too long"), note)
 
     def _reply(self, ask: Ask, name: str, reply_tokens: int, brevity: int, note: str | None) -> Reply | None:
+        if any(each.id == name for each in self.questions):  # several of the beam may need one answer
+            return None
         if exchange := self.history.exchanges.get(name):
             self.questions += [exchange.question] * (exchange.reply is None)
             return exchange.reply

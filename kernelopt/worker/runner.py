@@ -23,7 +23,7 @@ from kernelopt.jobs.helion import Inquiry
 from kernelopt.jobs.pins import Pins, in_call
 from kernelopt.jobs.records import Edit, Launch, Subject
 from kernelopt.worker import timer
-from kernelopt.worker.adapters import cache_keys, compiler, launches, roles, sampling
+from kernelopt.worker.adapters import absent_cuda, cache_keys, compiler, launches, roles, sampling
 from kernelopt.worker.adapters.helion import searches, steering
 from kernelopt.worker.effects import Effects
 from kernelopt.worker.entry import Call, bind_entry, observe
@@ -214,9 +214,9 @@ class Runner:
             fences.check()
         return [encode(seen.launch) for seen in watch.seen]
 
-    def sample_addresses(self, layout: Any, sizes: list[int]) -> Any:
+    def sample_addresses(self, layout: Any, sizes: list[int], multiprocessors: int | None) -> Any:
         """Checks the bounds of a sample of a call's accesses, on inputs of any size. For the interpreter."""
-        with sampling.sampling() as traffic:
+        with absent_cuda.with_multiprocessors(multiprocessors), sampling.sampling() as traffic:
             given = Packed(layout, [torch.empty(size, dtype=torch.uint8) for size in sizes]).unpack()
             with launches.pinned(in_call(self.edit.pins, given["call"])):
                 observed = observe(bind_entry(self._programs, self._subject, given, "meta"), given["inputs"])

@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
+from unittest import mock
 
 import torch
 
@@ -86,6 +87,13 @@ class _OnlyStream:
 class _Nowhere(contextlib.nullcontext[None]):
     def __init__(self, place: object) -> None:
         super().__init__()
+
+
+def with_multiprocessors(count: int | None) -> contextlib.AbstractContextManager[Any]:
+    """Here the card that stands in has as many as the real one."""
+    if count is None:
+        return contextlib.nullcontext()
+    return mock.patch.object(torch.cuda.get_device_properties(), "multi_processor_count", count)
 
 
 def stand_in(role: str, arch: int) -> None:

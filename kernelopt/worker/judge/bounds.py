@@ -106,10 +106,10 @@ class Follower(contextlib.AbstractContextManager["Follower"]):
         return Outcome(stray, followed, obstacle, unmet, far)
 
     def _repeated_on_the_gpu(self, runner: Runner, loops: set[Goal]) -> set[Goal]:
-        """Those that go round twice at the workload's own size, which the small shapes are too short for."""
+        """Those that go round twice at the workload's own size and on the real card, but not on the small shapes."""
         runner.ask("watch_lines", goals=list(loops))
         for inputs in self._own_size if loops else ():
-            enlarged.sample(runner, self._edit, inputs)
+            enlarged.sample(runner, self._edit, inputs, self._session.host.machine.multiprocessors)
         return loops - {decode(Goal, goal) for goal in runner.ask("unmet_goals")} if runner.alive else set()
 
     def _next(self) -> Ladder | None:

@@ -121,9 +121,9 @@ def _cap(call: Enlarged, large: Traffic, candidate: tuple[Runner, Edit], baselin
     return None
 
 
-def sample(runner: Runner, edit: Edit, inputs: Inputs) -> Traffic | Fault:
+def sample(runner: Runner, edit: Edit, inputs: Inputs, multiprocessors: int | None = None) -> Traffic | Fault:
     try:
-        packed = inputs.packed
-        return decode(Traffic, runner.ask("sample_addresses", edit=edit, layout=packed.layout, sizes=packed.sizes))
+        given = {"layout": inputs.packed.layout, "sizes": inputs.packed.sizes, "multiprocessors": multiprocessors}
+        return decode(Traffic, runner.ask("sample_addresses", edit=edit, **given))
     except Fault as fault:
         return fault
