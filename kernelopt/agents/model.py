@@ -8,7 +8,7 @@ from kernelopt.agents.tuning import version
 from kernelopt.analysis import dispatch
 from kernelopt.exports.reading import read_export
 from kernelopt.exports.regions import Region, is_chain, regions_of
-from kernelopt.jobs.model import Capture
+from kernelopt.jobs.model import LAUNCH_MS, Capture
 from kernelopt.jobs.records import Files, Profile
 from kernelopt.search.proposer import Done, History, Pending, Propose
 from kernelopt.store.lessons import Experience
@@ -25,7 +25,8 @@ def hottest(capture: Capture, whole_ms: float, copy_gb_per_s: float, room: int) 
     """Regions that do not overlap, in order of what fusing or rewriting them could save, while their text fits."""
 
     def spare_ms(region: Region) -> float:
-        return max(region.time_ms - region.count * region.least_bytes / copy_gb_per_s / 1e6, region.spare_ms)
+        least_ms = region.count * (LAUNCH_MS + region.least_bytes / copy_gb_per_s / 1e6)
+        return max(region.time_ms - least_ms, region.spare_ms)
 
     found: list[Region] = []
     regions = (each for length in range(1, LONGEST_RUN + 1) for each in regions_of(capture, length) if is_chain(each))

@@ -13,6 +13,7 @@ OVERFLOWING = "Grid2DWithYZOverflow"
 GRIDS = {"Grid1D": "x", "Grid2D": "xy", "Grid3D": "xyz", OVERFLOWING: "xy"}
 # Reading alone is a little faster than copying. A kernel that beats its floor by more reads only part of its buffers.
 PLAUSIBLE_SHARE = 1.15
+LAUNCH_MS = 0.004  # between two events, for a kernel that does next to nothing
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Step:
         """The most that tuning could save. With no floor to go by, a guess."""
         if self.kind != "kernel":
             return 0.0
-        return self.time_ms / 2 if self.floor_ms is None else max(self.time_ms - self.floor_ms, 0.0)
+        working_ms = max(self.time_ms - self.count * LAUNCH_MS, 0.0)
+        return working_ms / 2 if self.floor_ms is None else max(working_ms - self.floor_ms, 0.0)
 
     @property
     def library(self) -> str:
