@@ -66,3 +66,22 @@ def test_numbers_that_a_loop_carries_still_compile(project):
     with project.bench(changed(SCALE, "tl.store(out_ptr + offsets, x * factor", loop)) as bench:
         subject = bench.target.subject
         assert bench.worker.run(Inspect(subject, Edit(subject.promoted))).error is None
+
+
+@pytest.mark.parametrize(
+    ("imports", "value"),
+    [
+        ("", "tl.sqrt_rn(x)"),
+        ("", "x.sqrt_rn()"),
+        ("", "tl.math.div_rn(x, x + 1)"),
+        ("from triton.language import div_rn", "div_rn(x, x + 1)"),
+        ("from triton.language.extra import libdevice", "libdevice.fast_dividef(libdevice.fast_expf(x), x)"),
+        ("from triton.language.extra.libdevice import fast_logf", "fast_logf(x)"),
+    ],
+)
+def test_functions_of_float32_alone_have_a_wide_twin(project, imports, value):
+    text = f"{imports}\n" + changed(SCALE, "x * factor", value)
+    widened = changed(text, "    tl.store(", "    x = x.to(tl.float32)\n    tl.store(")
+    with project.bench(widened) as bench:
+        subject = bench.target.subject
+        assert bench.worker.run(Inspect(subject, Edit(subject.promoted))).error is None

@@ -64,7 +64,7 @@ def candidate_from(reply: Reply, plan: Plan, parent: Candidate, excerpt: Excerpt
     try:
         if (code := python_code(reply.text)) is None:
             raise KernelOptError("the reply has no block of Python code")
-        modules = patched(excerpt, code, target.project())
+        modules = patched(excerpt, code, target.project(), generated=target.subject.model)
         edit = Edit(target.overlay(parent.edit.files, {path: module.text for path, module in modules.items()}))
         fault = next(_faults(target.project(), excerpt, modules, other_callers=not target.subject.model), None)
     except KernelOptError as error:

@@ -11,12 +11,16 @@ from kernelopt.jobs.records import WORKLOAD_NAMES
 from kernelopt.source.encoding import normalized
 from kernelopt.source.entries import top_level_names
 from kernelopt.source.essence import Statement, statements
+from kernelopt.source.kernels import find_kernels
 from kernelopt.source.module import Module, Splice, spliced, walk
 from kernelopt.source.project import Project
 
 
-def patched(excerpt: Excerpt, code: str, original: Project) -> dict[str, Module]:
-    """By path. Raises with what the model should be told. Of the user's `original`, nothing is ever removed."""
+def patched(excerpt: Excerpt, code: str, original: Project, generated: bool = False) -> dict[str, Module]:
+    """By path. Raises with what the model should be told.
+
+    Of the user's `original`, nothing is ever removed. If it is `generated`, kernels that are no longer used are.
+    """
     reply = Module(normalized(code).rstrip() + "\n", "the reply")
     known = {each.essence for part in excerpt.parts for each in statements(part.module.text)}
     fresh = {}
@@ -37,7 +41,10 @@ def patched(excerpt: Excerpt, code: str, original: Project) -> dict[str, Module]
     for path in reversed(modules):  # the kernels' file last, once the others have dropped their imports of it
         others = (each for other in modules if other != path for each in statements(modules[other].text))
         wanted = {name for each in others for name in each.uses} - modules[path].imports.keys()
-        modules[path] = _without_orphans(modules[path], original.module(path), wanted)
+        before = original.module(path)
+        theirs = top_level_names(before) | before.imports.keys()
+        theirs -= {kernel.name for kernel in find_kernels(before) if generated}
+        modules[path] = _without_orphans(modules[path], theirs | wanted)
     return modules
 
 
@@ -117,14 +124,14 @@ def _after_imports(module: Module, before: int) -> int:
     return max((end for end in ends if end <= before), default=before)
 
 
-def _without_orphans(module: Module, original: Module, wanted: set[str]) -> Module:
-    """Definitions that an agent added, and that nothing uses any more. Other files use the `wanted` names."""
-    everything, users = statements(module.text), top_level_names(original) | original.imports.keys() | wanted
+def _without_orphans(module: Module, kept: set[str]) -> Module:
+    """Without the definitions that nothing uses any more, but for the `kept` names."""
+    everything = statements(module.text)
     for each in everything:
-        if each.binds and not each.binds & users and not any(each.binds & o.uses for o in everything if o is not each):
+        if each.binds and not each.binds & kept and not any(each.binds & o.uses for o in everything if o is not each):
             start, stop = _span(module, each)
             rest = module.text[stop:]
             gap = 0 if each.binds & module.imports.keys() else len(rest) - len(rest.lstrip("\n"))
             start = start if rest.strip() else len(module.text[:start].rstrip("\n")) + 1
-            return _without_orphans(module.edited([Splice(start, stop + gap, "")]), original, wanted)
+            return _without_orphans(module.edited([Splice(start, stop + gap, "")]), kept)
     return module

@@ -3,12 +3,13 @@
 import ast
 from collections.abc import Iterator
 
+from kernelopt.jobs.widening import APPROXIMATE, ROUNDED
 from kernelopt.source import helion
 from kernelopt.source.kernels import call_argument, find_kernels, language_calls
 from kernelopt.source.module import Module, Splice, names_in, stored_names, walk
 
 NARROW_FLOATS = ("float16", "bfloat16", "float32")
-LANGUAGE = ("triton.language", "triton.language.core")
+LANGUAGE = ("triton.language", "triton.language.core", "triton.language.math")
 WIDE = "_kernelopt_float64"
 TORCH_CASTS = ("float", "half", "bfloat16")
 TORCH_FLOATS = {f"torch.{name}" for name in (*NARROW_FLOATS, *TORCH_CASTS)}
@@ -37,8 +38,8 @@ def promoted(module: Module) -> str:
     language = module.spelling("triton.language")
     splices = list(_widened_imports(module, lends_wide=language is None))
     for node in walk(module.tree, ast.Attribute):
-        if node.attr in NARROW_FLOATS and module.origin(node.value) in LANGUAGE:
-            splices.append(Splice(module.stop(node) - len(node.attr), module.stop(node), "float64"))
+        if wider := _wider(node.attr, module.origin(node.value)):
+            splices.append(Splice(module.stop(node) - len(node.attr), module.stop(node), wider))
     for dot in language_calls(module, module.tree, "dot"):
         if len(dot.args) <= 3 and not any(keyword.arg == "out_dtype" for keyword in dot.keywords):
             wide = f"{module.source(dot.func.value)}.float64" if isinstance(dot.func, ast.Attribute) else WIDE
@@ -46,6 +47,14 @@ def promoted(module: Module) -> str:
     for start in _carried_numbers(module) if language else ():
         splices.append(module.replace(start, f"{language}.full([], {module.source(start)}, {language}.float64)"))
     return module.edited([*splices, *_widened_helion(module)]).text
+
+
+def _wider(name: str, owner: str | None) -> str | None:
+    if owner in LANGUAGE:
+        return "float64" if name in NARROW_FLOATS else ROUNDED.get(name)
+    if (owner or "").endswith("libdevice"):
+        return APPROXIMATE.get(name)
+    return ROUNDED[name] if name == "sqrt_rn" else None  # a tensor's method
 
 
 def _widened_helion(module: Module) -> Iterator[Splice]:
@@ -87,12 +96,14 @@ def _is_float(node: ast.expr) -> bool:
 def _widened_imports(module: Module, lends_wide: bool) -> Iterator[Splice]:
     """The name is rebound where it is imported, which also serves the files that import it from this one."""
     for statement in walk(module.tree, ast.ImportFrom):
-        for alias in statement.names if statement.module in LANGUAGE else ():
+        for alias in statement.names:
             start = module.offset(alias.lineno, alias.col_offset)
             stop = module.offset(alias.end_lineno or alias.lineno, alias.end_col_offset or 0)
-            if alias.name in NARROW_FLOATS:
-                yield Splice(start, stop, f"float64 as {alias.asname or alias.name}")
-            elif alias.name == "*":
+            if statement.module not in LANGUAGE and alias.name not in APPROXIMATE:
+                continue
+            if wider := _wider(alias.name, statement.module):
+                yield Splice(start, stop, f"{wider} as {alias.asname or alias.name}")
+            elif alias.name == "*" and statement.module != LANGUAGE[-1]:
                 yield Splice(stop, stop, f"; {' = '.join(NARROW_FLOATS)} = float64")
             elif alias.name == "dot" and lends_wide:
                 yield Splice(stop, stop, f", float64 as {WIDE}")

@@ -17,6 +17,10 @@ from kernelopt.worker.tensors import leaves
 Results = dict[str, Any]
 
 
+class Astray(NoWideRun):
+    """The baseline itself fails on these values, or is far from float64."""
+
+
 def require_same(
     session: ModelSession,
     actual: Results,
@@ -46,7 +50,7 @@ def require_same(
     try:
         exact = Exact("float64", wide, {name: each[-1] for name, each in doubtful.items()}, noise)
         if reason := exact.disagreement():
-            raise NoWideRun(reason)
+            raise Astray(reason)
         for name, (c, *bs) in doubtful.items():
             trios = [tolerance.Trio(b, c, exact.values[name], noise, only_finite=only_finite) for b in bs]
             require_none(_first_wrong(name, trios, exact), name, bs[-1], c, exact)

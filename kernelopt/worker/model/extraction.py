@@ -4,7 +4,10 @@ import ast
 import re
 
 from kernelopt.jobs.model import GRIDS, Kernel
+from kernelopt.jobs.widening import ROUNDED
 
+NARROW_FLOAT = re.compile(r"\btl\.(float16|bfloat16|float32)\b(?!, bitcast)")
+ONLY_FLOAT32 = re.compile(rf"\b(?:tl|triton\.language)\.({'|'.join(ROUNDED)})\b")
 HEURISTICS = ("pointwise", "reduction", "persistent_reduction")  # the others launch in ways of their own
 
 
@@ -18,6 +21,16 @@ def _main(functions: list[ast.FunctionDef]) -> ast.FunctionDef:
 
 def parameters_of(text: str) -> list[str]:
     return [each.arg for each in _main(_functions(text)).args.args]
+
+
+def only_stores_to(text: str, pointer: str) -> bool:
+    """Inductor calls a pointer in_out even where fusion has removed the load."""
+    body = "\n".join(map(ast.unparse, _main(_functions(text)).body))
+    return not re.search(rf"(?<!tl\.store\()\b{pointer}\b", body)
+
+
+def in_float64(source: str) -> str:
+    return ONLY_FLOAT32.sub(lambda found: f"tl.{ROUNDED[found[1]]}", NARROW_FLOAT.sub("tl.float64", source))
 
 
 def extracted(name: str, text: str, suffix: str) -> Kernel | None:

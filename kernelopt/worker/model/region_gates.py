@@ -118,7 +118,7 @@ class _Check:
             except Mismatch as mismatch:
                 return arbiter.failure(place, mismatch, example)
             except NoWideRun as error:
-                if not variation:
+                if not (variation and isinstance(error, arbiter.Astray)):
                     return Finding(
                         "skipped",
                         f"{place}it differs by more than rounding, and float64 cannot decide: {error}",
@@ -155,7 +155,7 @@ class _Check:
         try:
             expected = self._run(session.region_bench, session.baseline_of(self.region), inputs, poison)
         except Fault as error:
-            raise NoWideRun(f"Inductor's own kernels fail there: {error}") from error
+            raise arbiter.Astray(f"Inductor's own kernels fail there: {error}") from error
         actual = self._run(self.runner, self.edit, inputs, poison)
         arbiter.require_same(
             session, actual, [lambda: expected], lambda nudge: self._wide(inputs, nudge), bool(variation)

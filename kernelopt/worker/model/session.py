@@ -5,7 +5,6 @@ import dataclasses
 import gc
 import importlib
 import json
-import re
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -27,12 +26,12 @@ from kernelopt.worker.judge.inputs import Inputs, Recipe
 from kernelopt.worker.judge.runners import Fault, Runner, Spares
 from kernelopt.worker.judge.seat import Seat
 from kernelopt.worker.mailbox import Mailbox
+from kernelopt.worker.model.extraction import in_float64
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import Packed, pack, storage_id
 
 NO_GPU = "a model needs a GPU, since Inductor writes other code without one; name a machine that has one with --worker"
-NARROW_FLOAT = re.compile(r"\btl\.(float16|bfloat16|float32)\b")
 COMPILING = 10  # times the limit of one call or one kernel's compilation, for a whole model's
 NOTHING = Inputs(Recipe(0, 0), Packed(None, []))
 WHOLE, REGION = "kernelopt.worker.model.whole_runner.WholeRunner", "kernelopt.worker.model.region_runner.RegionRunner"
@@ -129,7 +128,7 @@ class ModelSession(Seat):
 
     def baseline_of(self, region: Region, wide: bool = False) -> Edit:
         text = regions_text([region])
-        content = (NARROW_FLOAT.sub("tl.float64", text) if wide else text).encode()
+        content = (in_float64(text) if wide else text).encode()
         self.host.files.put(digest(content), content)
         self.host.files.lay_out(files := {self.subject.path: digest(content)})
         return Edit(files)

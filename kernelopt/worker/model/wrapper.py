@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from kernelopt.jobs.model import Access, Argument, Graph, Kernel, Step
 from kernelopt.worker.model import runtime
-from kernelopt.worker.model.extraction import extracted, parameters_of
+from kernelopt.worker.model.extraction import extracted, only_stores_to, parameters_of
 
 SOURCE_NODES = re.compile(r"# Topologically Sorted Source Nodes: \[(.*?)\]")
 LIBRARY = re.compile(
@@ -102,6 +102,12 @@ def _only_names(statement: ast.stmt, following: ast.stmt | None, buffers: _Buffe
     return isinstance(statement, ast.Delete | ast.Assert | ast.Pass) or not buffers.among(statement)
 
 
+def _access(kernel: str, parameter: str) -> Access:
+    if parameter.startswith("in_out_ptr") and only_stores_to(kernel, parameter):
+        return "write"
+    return ACCESSES.get(parameter.rstrip("0123456789"), "update")
+
+
 def _step(
     place: int,
     statement: ast.stmt,
@@ -115,7 +121,7 @@ def _step(
     if isinstance(call, ast.Call) and (name := function.removesuffix(".run")) in texts:
         sizes = {f"{axis}numel" for axis in kernels[name].sizes} if name in kernels else set()
         arguments = (
-            buffers.argument(node, ACCESSES.get(each.rstrip("0123456789"), "update"), "" if each in sizes else each)
+            buffers.argument(node, _access(texts[name], each), "" if each in sizes else each)
             for each, node in zip(parameters_of(texts[name]), call.args, strict=False)
         )
         return Step(place, "kernel", name, tuple(arguments), nodes)

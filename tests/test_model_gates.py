@@ -1,0 +1,115 @@
+"""The gates on a model's exports, and what the tuner does when one is turned away."""
+
+import sys
+
+import pytest
+
+from kernelopt.exports.reading import read_export
+from kernelopt.exports.regions import regions_of
+from kernelopt.gates.cascade import Cascade
+from kernelopt.jobs import kinds
+from kernelopt.jobs.records import Counterexample, Edit, Finding, Laps, Race
+from kernelopt.pool.control import Control
+from kernelopt.pool.worker import Worker
+from kernelopt.search.asking import Asking
+from kernelopt.search.budget import Budget
+from kernelopt.search.driver import Search
+from kernelopt.search.journal import Journal
+from kernelopt.settings import Settings
+from kernelopt.store.index import Store
+from kernelopt.targets.base import Request
+from kernelopt.targets.load import load_target
+from kernelopt.tuner.model.choice import Choice
+from kernelopt.tuner.model.tuner import ModelTuner
+from models import CONVOLUTION, RIG
+from support import changed
+
+SUM = "tmp20 = tl.sum(tmp19, 1)"
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    root = tmp_path_factory.mktemp("model").resolve()
+    (root / "net.py").write_text(CONVOLUTION)
+    target = load_target(Request(root / "net.py"), Settings(root), needs_kernel=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(RIG))
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        with Worker.local(sys.executable, target.blobs, Control()) as worker:
+            yield target, worker, worker.run(kinds.TakeProfile(target.subject)), root
+
+
+def judged(bench, old, new):
+    """Gates 1 and 2 on an export of the reduction and of the last two kernels as a run, with one change."""
+    target, worker, profile, _ = bench
+    regions = [regions_of(profile.capture)[2], regions_of(profile.capture, 2)[-1]]
+    files = Choice().candidate(target, profile.machine, profile.capture, regions).edit.files
+    text = changed(target.blobs[files[target.subject.path]].decode(), old, new)
+    edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
+    return Cascade(target, profile, worker, lambda _: None).check(edit).obstacle
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "gate", "message"),
+    [
+        ("'options': {}", "'options': {'max_autotune': True}", "static", "may change library calls"),
+        ("if self.model.training:", "if False:", "static", "its Optimized is not the one"),
+        (": '',", ": '', 1: '',", "static", "replace more than generated kernels"),
+        (
+            "    xblock_1 = 4\n",
+            "    in_out0.copy_(in_out0.flip(1).cumsum(1).flip(1))\n    xblock_1 = 4\n",
+            "static",
+            "cumsum in",
+        ),
+        ("    xblock_1 = 4\n", "    open('log', 'w')\n    xblock_1 = 4\n", "static", "it changes files"),
+        ("grid_2 = (triton.cdiv(256,", "grid_2 = (triton.cdiv(240,", "correctness", "steps_6_to_7: in_out0[7, 16] is"),
+        (SUM, "tmp20 = tl.sum(tmp19.to(tl.float16).to(tl.float32), 1)", "correctness", "and float64 has"),
+        (SUM, "tmp20 = tl.sum(tl.minimum(tmp19, 20.0), 1)", "correctness", "step_4 (scaled by 30)"),
+        (SUM, f"tl.store(in_ptr1 + x0, tmp1 + 1, xmask)\n    {SUM}", "correctness", "step_4: "),
+    ],
+)
+def test_a_faulty_export_is_turned_away(bench, old, new, gate, message):
+    obstacle = judged(bench, old, new)
+    assert (obstacle.name, obstacle.status) == (gate, "failed") and message in obstacle.detail, obstacle
+
+
+def test_another_order_of_a_sum_passes(bench):
+    assert judged(bench, SUM, "tmp20 = tl.sum(tmp19 * 3, 1) / 3\n    tmp20 = tmp20") is None
+
+
+def test_gate_3_sees_a_weight_that_is_left_out_because_it_is_one(bench):
+    target, worker, profile, _ = bench
+    files = Choice().candidate(target, profile.machine, profile.capture, regions_of(profile.capture)[2:3]).edit.files
+    text = changed(target.blobs[files[target.subject.path]].decode(), "tmp10 * tmp11", "tmp10")
+    edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
+    finding = worker.run(kinds.CheckWhole(target.subject, edit))
+    assert finding.status == "failed" and finding.detail.startswith("with a model's constant weights changed: output[")
+
+
+class Blaming:
+    """The real worker, but for the gates: one of them fails any export with the kernel that could gain most."""
+
+    def __init__(self, target, worker, gate):
+        self._target, self._worker, self._gate, self.stream, self.width = target, worker, gate, worker.stream, 1
+
+    def run(self, job):
+        if isinstance(job, kinds.RunRace):
+            before, after = (Laps((ms,) * 25, (0.01,) * 25, (ms,) * 25) for ms in (2.0, 1.0))
+            return Race((before,), (after,), Finding("passed", ""))
+        if not isinstance(job, kinds.CheckVariations | kinds.CheckWhole):
+            return self._worker.run(job)
+        lines = read_export(self._target.blobs[job.edit.files[job.subject.path]]).lines_of("step_7")
+        if not (isinstance(job, self._gate) and lines):
+            return Finding("passed", "")
+        named = self._gate is kinds.CheckVariations
+        return Finding("failed", "wrong", Counterexample("x", line=lines.start if named else None))
+
+
+@pytest.mark.parametrize("gate", [kinds.CheckVariations, kinds.CheckWhole])
+def test_the_region_to_blame_goes_and_the_others_stay(bench, gate):
+    target, worker, _, root = bench
+    journal, control = Journal(Store(root).begin_run("net.py", {}, {}), target.blobs), Control()
+    tuner, pool = ModelTuner(target, kernels_only=True), Blaming(target, worker, gate)
+    result = Search(target, tuner, pool, journal, Budget(900, control), Asking(journal, control)).run()
+    assert result.outcome == "optimized" and "flip_4" in result.rejected[0].changes[0]
+    assert set(result.changes) == set(result.rejected[0].changes[1:]) and len(result.changes) > 1
