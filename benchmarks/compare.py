@@ -31,13 +31,13 @@ def do_bench(call: Call) -> float:
     return float(triton.testing.do_bench(call, warmup=10, rep=40, return_mode="median"))
 
 
-def time_in_turns(calls: dict[str, Call]) -> dict[str, float]:
+def time_in_turns(calls: dict[str, Call], timer: Callable[[Call], float] = do_bench) -> dict[str, float]:
     """In shuffled order and after a rest: a card at its power limit slows whatever follows a hot kernel."""
     samples: dict[str, list[float]] = {name: [] for name in calls}
     for round_ in range(ROUNDS):
         for name in random.Random(round_).sample(list(calls), len(calls)):
             time.sleep(REST_S)
-            samples[name].append(do_bench(calls[name]))
+            samples[name].append(timer(calls[name]))
     return {name: statistics.median(times) for name, times in samples.items()}
 
 

@@ -71,6 +71,8 @@ def get_inputs():
     return [torch.rand(8, 32)]
 """
 
+HALVES = REVERSE_SUM.replace("torch.cumsum(x.flip(1), 1).flip(1)", "torch.cat([x.cumsum(1), x.cumsum(0)], 1)")
+
 # In place of REVERSE_SUM's two kernels.
 FUSED = """\
 @triton.jit

@@ -1,14 +1,17 @@
 """The gates on a model's exports, and what the tuner does when one is turned away."""
 
+import contextlib
 import sys
+from types import SimpleNamespace
 
 import pytest
+import torch
 
 from kernelopt.exports.reading import read_export
 from kernelopt.exports.regions import regions_of
 from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs import kinds
-from kernelopt.jobs.records import Counterexample, Edit, Finding, Laps, Race
+from kernelopt.jobs.records import Counterexample, Edit, Finding, Laps, Race, Terms
 from kernelopt.pool.control import Control
 from kernelopt.pool.worker import Worker
 from kernelopt.search.asking import Asking
@@ -21,7 +24,9 @@ from kernelopt.targets.base import Request
 from kernelopt.targets.load import load_target
 from kernelopt.tuner.model.choice import Choice
 from kernelopt.tuner.model.tuner import ModelTuner
-from models import CONVOLUTION, RIG
+from kernelopt.worker.judge.pairs import Mismatch, roughly_equal
+from kernelopt.worker.model import arbiter
+from models import CONVOLUTION, HALVES, RIG
 from support import changed
 
 SUM = "tmp20 = tl.sum(tmp19, 1)"
@@ -29,8 +34,13 @@ SUM = "tmp20 = tl.sum(tmp19, 1)"
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    root = tmp_path_factory.mktemp("model").resolve()
-    (root / "net.py").write_text(CONVOLUTION)
+    with bench_of(CONVOLUTION, tmp_path_factory.mktemp("model").resolve()) as found:
+        yield found
+
+
+@contextlib.contextmanager
+def bench_of(text, root):
+    (root / "net.py").write_text(text)
     target = load_target(Request(root / "net.py"), Settings(root), needs_kernel=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(RIG))
@@ -39,10 +49,10 @@ def bench(tmp_path_factory):
             yield target, worker, worker.run(kinds.TakeProfile(target.subject)), root
 
 
-def judged(bench, old, new):
-    """Gates 1 and 2 on an export of the reduction and of the last two kernels as a run, with one change."""
+def judged(bench, old, new, regions=None):
+    """Gates 1 and 2 on an export with one change: by default of the reduction, and of the last two kernels as a run."""
     target, worker, profile, _ = bench
-    regions = [regions_of(profile.capture)[2], regions_of(profile.capture, 2)[-1]]
+    regions = regions or [regions_of(profile.capture)[2], regions_of(profile.capture, 2)[-1]]
     files = Choice().candidate(target, profile.machine, profile.capture, regions).edit.files
     text = changed(target.blobs[files[target.subject.path]].decode(), old, new)
     edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
@@ -83,7 +93,49 @@ def test_gate_3_sees_a_weight_that_is_left_out_because_it_is_one(bench):
     text = changed(target.blobs[files[target.subject.path]].decode(), "tmp10 * tmp11", "tmp10")
     edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
     finding = worker.run(kinds.CheckWhole(target.subject, edit))
-    assert finding.status == "failed" and finding.detail.startswith("with a model's constant weights changed: output[")
+    assert finding.status == "failed" and finding.detail.startswith("with its weights changed after a call: output[")
+
+
+def test_gate_3_sees_a_stale_copy_of_a_weight(bench):
+    target, worker, profile, _ = bench
+    files = Choice().candidate(target, profile.machine, profile.capture, regions_of(profile.capture)[1:2]).edit.files
+    text = target.blobs[files[target.subject.path]].decode()
+    text = changed(
+        text, "    yblock =", "    in0 = vars(step_2).setdefault(str(in0.data_ptr()), in0.clone())\n    yblock ="
+    )
+    finding = worker.run(
+        kinds.CheckWhole(target.subject, Edit(target.blobs.add_files({target.subject.path: text.encode()})))
+    )
+    assert finding.status == "failed" and finding.detail.startswith("with its weights changed after a call")
+
+
+def test_a_part_of_a_buffer_is_judged_alone_and_the_rest_must_stay(tmp_path):
+    with bench_of(HALVES, tmp_path.resolve()) as bench:
+        regions, launch = regions_of(bench[2].capture)[:1], "    xblock ="
+        assert judged(bench, launch, f"    pass\n{launch}", regions) is None
+        beside = judged(bench, "    tl.store(", "    tl.store(out_ptr0 + 32, 1.0)\n    tl.store(", regions)
+        assert "it writes between or beside the elements of" in beside.detail
+
+
+@pytest.mark.parametrize("factor", [0.0, -1.0, 1.001, None])
+def test_one_result_near_zero_widens_no_other_allowance(factor):
+    torch.manual_seed(0)
+    x, weight = torch.randn(16384, 256), torch.randn(256, 1) / 16
+    session = SimpleNamespace(subject=SimpleNamespace(terms=Terms()), make_room=lambda: None)
+
+    def wide(nudge):
+        values = x.double()
+        nudge and nudge(values)
+        return {"output": values @ weight.double()}
+
+    actual = x.flip(1) @ weight.flip(0) if factor is None else x @ weight * factor
+    with contextlib.nullcontext() if factor is None else pytest.raises(Mismatch):
+        assert arbiter.require_same(session, {"output": actual}, [lambda: {"output": x @ weight}], wide)
+
+
+def test_halves_whose_norm_overflows_are_not_roughly_zero():
+    values = torch.full((1 << 20,), 100.0, dtype=torch.float16)
+    assert not roughly_equal({"output": values}, {"output": torch.zeros_like(values)})
 
 
 class Blaming:

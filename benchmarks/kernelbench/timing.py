@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import statistics
 import sys
 import warnings
 from collections.abc import Callable
@@ -30,6 +31,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
 AGREEMENT = 0.02
+LEAST_CALLS, TIMING_MS = 5, 30.0
 
 
 def our_turn() -> contextlib.AbstractContextManager[None]:
@@ -41,13 +43,30 @@ def _in_turns(benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return benchmark(*args, **kwargs)
 
 
+def _latency_ms(call: Callable[[], Any]) -> float:
+    """Each call finds the GPU idle. In do_bench, clearing the cache would hide much of a small model's host time."""
+    cache, times = torch.empty(1 << 26, dtype=torch.int32, device="cuda"), list[float]()
+    while len(times) < LEAST_CALLS or sum(times) < TIMING_MS:
+        start, stop = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+        cache.zero_()
+        torch.cuda.synchronize()
+        start.record()
+        call()
+        stop.record()
+        torch.cuda.synchronize()
+        times.append(start.elapsed_time(stop))
+    return statistics.median(times)
+
+
 def _timed(versions: dict[str, Any], inputs: list[Any]) -> dict[str, float]:
     def call(version: Any) -> Any:
         torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
         return version(*inputs)
 
     with our_turn():
-        return time_in_turns({name: functools.partial(call, version) for name, version in versions.items()})
+        return time_in_turns(
+            {name: functools.partial(call, version) for name, version in versions.items()}, _latency_ms
+        )
 
 
 def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:

@@ -90,7 +90,7 @@ class Capture:
     options: Options
     graphs: tuple[Graph, ...]
     signature: tuple[str, ...]  # of its inputs
-    time_ms: float  # of one call among many in a row
+    time_ms: float  # of one call that finds the GPU idle
     host_ms: float
     busy_ms: float  # on the GPU, were the host never behind
     replayed_ms: float | None = None  # with CUDA graphs, where they can be used and might help

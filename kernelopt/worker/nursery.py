@@ -7,6 +7,7 @@ die with it, the judge gives up, and the understudy tidies up.
 
 import contextlib
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -164,6 +165,7 @@ def _branch(library: str, connection: socket.socket, scratch: Path) -> NoReturn:
         importlib.import_module(library)
     if cuda.has_started():  # no fork of this process could use the GPU
         os._exit(1)
+    gc.freeze()  # or each collection in a runner would go through all that was imported
     _serve(connection, scratch, is_branch=True)
 
 

@@ -43,11 +43,16 @@ def stamp() -> Any:
 
 
 def time_calls(
-    call: Callable[[], Any], repeats: int, head_start_ms: float, restore: Callable[[], None] = lambda: None
+    call: Callable[[], Any],
+    repeats: int,
+    head_start_ms: float,
+    restore: Callable[[], None] = lambda: None,
+    apart: bool = False,
 ) -> Timing:
     """Medians over `repeats` calls.
 
     The GPU first idles for `head_start_ms`, so that the host is ahead of it and a busy CPU stays out of the events.
+    Calls that are `apart` each find the GPU idle, so the flush hides none of the host's time.
     """
     spans, launcher_ms, output = [], [], None
     cuda.idle(head_start_ms)
@@ -55,6 +60,8 @@ def time_calls(
         output = None
         restore()
         flush_l2()
+        if apart:
+            torch.cuda.synchronize()
         start, began = stamp(), time.perf_counter()
         output = call()
         launcher_ms.append((time.perf_counter() - began) * 1e3)

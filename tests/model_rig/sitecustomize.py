@@ -73,7 +73,7 @@ def _(timer):
         event.elapsed_time = lambda later: later.at - event.at
         return event
 
-    def time_calls(call, repeats, head_start_ms, restore=lambda: None):
+    def time_calls(call, repeats, head_start_ms, restore=lambda: None, apart=False):
         restore()
         start, output = now_ms, call()
         spend(0.001)

@@ -88,8 +88,14 @@ class ModelTuner:
         return capture.time_with(self.plan(capture).cuda_graphs, sum(each.spare_ms for each in regions_of(capture)))
 
     def _best_ms(self, history: History) -> float:
-        """Of what no gate has turned away."""
-        open_ = (n for n in range(len(history.attempts)) if n not in history.verdicts or history.verdicts[n].faster)
+        """Of what no gate has turned away, nor shares a layout with what was wrong: it may have brought in TF32."""
+        layouts = [each.options if (each := choice_of(history, n)) else {} for n in range(len(history.attempts))]
+        doubtful = [layouts[n] for n, verdict in history.verdicts.items() if layouts[n] and not verdict.correct]
+        open_ = (
+            n
+            for n, layout in enumerate(layouts)
+            if (history.verdicts[n].faster if n in history.verdicts else layout not in doubtful)
+        )
         return min([history.profile.time_ms or 0.0, *filter(None, map(history.time_of, open_))])
 
     def _tuning(self, history: History, capture: Capture) -> Iterator[OnSubject[Any] | list[Choice]]:

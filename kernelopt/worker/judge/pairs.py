@@ -1,5 +1,6 @@
 """Sets what a caller sees after the candidate's call beside what it sees after the baseline's."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,12 +76,10 @@ def roughly_equal(expected: dict[str, Any], actual: dict[str, Any]) -> bool:
     def close(b: torch.Tensor, c: torch.Tensor) -> bool:
         if not b.is_floating_point():
             return bool((b != c).sum() <= ROUGHLY * b.numel())
-        if (
-            b.element_size() > 1
-            and b.numel() <= QUICK_ELEMENTS
-            and (c - b).norm(dtype=None if b.element_size() > 4 else torch.float32) <= ROUGHLY * b.norm()
-        ):
-            return True
+        if b.element_size() > 1 and b.numel() <= QUICK_ELEMENTS:
+            wide = None if b.element_size() > 4 else torch.float32
+            if (c - b).norm(dtype=wide) <= ROUGHLY * b.norm(dtype=wide) < math.inf:
+                return True
         return tolerance.relative_distance(b, c) <= ROUGHLY
 
     try:

@@ -71,11 +71,10 @@ def _first_wrong(name: str, trios: list[tolerance.Trio], exact: Exact) -> int | 
             unexplained &= last.candidate != probe
         return tolerance.first(unexplained)
 
-    def judged(movement: torch.Tensor | None) -> int | None:
-        return last.first_wrong(movement, max(each.baseline_error(movement) for each in trios))
-
-    # The probes are four more runs in float64, which most candidates do without.
-    return None if judged(None) is None else judged(exact.probed[name][0])
+    if any(each.plainly_fine() for each in trios):
+        return None
+    (movement,) = exact.probed[name]
+    return last.first_wrong(movement, max(each.baseline_error(movement) for each in trios))
 
 
 def named(results: Results) -> dict[str, torch.Tensor]:

@@ -3,6 +3,7 @@
 import ast
 import collections
 import contextlib
+import functools
 import itertools
 import re
 import statistics
@@ -70,6 +71,25 @@ class Compilation:
         finally:
             for each in self._made:
                 each.graph.current_callable = each.call
+
+    def waits_within(self, run: Callable[[], Any]) -> bool:
+        """Whether a replayable graph waits for the GPU. Recording it would fail, and break the random generator."""
+
+        def strictly(call: Any, inputs: list[Any]) -> Any:
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                return call(inputs)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+
+        with self._stitched({}, {}):
+            for each in (each for each in self._made if each.weights is not None):
+                each.graph.current_callable = functools.partial(strictly, each.call)
+            try:
+                run()
+            except RuntimeError:
+                return True
+        return False
 
     def graphs(self, run: Callable[[], Any], rounds: int, head_start_ms: float) -> list[Graph]:
         """Each with its steps' times and tensors."""

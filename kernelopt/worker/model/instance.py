@@ -1,6 +1,5 @@
 """Makes the user's model and its inputs. Each process makes its own from the same seeds, so no gigabytes travel."""
 
-import contextlib
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -78,10 +77,14 @@ class Maker:
 
     def _made(self, make: Callable[[], Any], seed: int) -> Any:
         """On the GPU, which is far quicker, unless the code mixes in numpy or a CPU's generator."""
-        with contextlib.suppress(TypeError, RuntimeError), seeded(seed), torch.device(self._device):
-            return make()
-        with seeded(seed):
-            return make()
+        try:
+            with seeded(seed), torch.device(self._device):
+                return make()
+        except torch.OutOfMemoryError:
+            raise
+        except (TypeError, RuntimeError):
+            with seeded(seed):
+                return make()
 
 
 def _constants(model: torch.nn.Module) -> list[torch.Tensor]:
@@ -89,12 +92,14 @@ def _constants(model: torch.nn.Module) -> list[torch.Tensor]:
     return [each for each in floats if each.min() == each.max()]
 
 
-def has_constants(model: torch.nn.Module) -> bool:
-    return bool(_constants(model))
+def has_weights(model: torch.nn.Module) -> bool:
+    return bool(_constants(model) or list(model.parameters()))
 
 
 def unsettle(model: torch.nn.Module) -> None:
-    """Scales of one, shifts of zero and fresh statistics hide their own absence."""
+    """Scales of one, shifts of zero and fresh statistics hide their own absence, and any weight a stale copy of it."""
+    for parameter in (each for each in model.parameters() if each.is_floating_point() and each.element_size() > 1):
+        parameter.detach().mul_(7 / 8)
     for number, weight in enumerate(_constants(model)):
         noise = torch.randint(1, 5, weight.shape, generator=torch.Generator().manual_seed(number), device="cpu") / 16
         weight.detach().add_(noise.to(weight))

@@ -21,12 +21,13 @@ from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
 from kernelopt.worker.judge.tolerance import CHUNK
 from kernelopt.worker.judge.wide import NoWideRun, Nudge
 from kernelopt.worker.model import arbiter
+from kernelopt.worker.model.region_runner import is_whole
 from kernelopt.worker.model.session import ModelSession, overwritten
-from kernelopt.worker.tensors import pack, raw_bytes, same_bytes, storage_id, tensors_in, view_of
+from kernelopt.worker.tensors import pack, raw_bytes, same_bytes, storage_id, view_of
 
 SEEDS = 3
 LIBRARY_CALLS = {"cuDNN": "convolution", "cuBLAS": "mm", "attention kernels": "scaled_dot_product_attention"}
-# Each is done to the largest of the region's float tensors, after the one before it.
+# Each is done to the largest of the float tensors that the region reads, after the one before it.
 VARIATIONS: dict[str, Callable[[torch.Tensor], object]] = {
     "both signs": lambda values: values.mul_(torch.where(torch.rand_like(values) < 0.5, -1, 1)),
     "scaled by 30": lambda values: values.mul_(30),
@@ -137,7 +138,9 @@ class _Check:
         for number in range(SEEDS - 1):
             yield None, session.inputs_of(self.capture.options, self.region, session.seed(f"region {number}"))
         yield None, (inputs := session.inputs_of(self.capture.options, self.region, session.seed("variations")))
-        floats = [each for each in tensors_in(inputs.arguments) if each.is_floating_point() and each.element_size() > 1]
+        pairs = zip(self.region.parameters, inputs.arguments, strict=True)
+        read = [tensor for each, tensor in pairs if each.first.access in ("read", "update")]
+        floats = [each for each in read if each.is_floating_point() and each.element_size() > 1]
         largest = max((each.untyped_storage().nbytes() for each in floats), default=0)
         varied = {
             storage_id(each): raw_bytes(each).view(each.dtype)
@@ -153,15 +156,19 @@ class _Check:
     def _compare(self, inputs: Inputs, variation: str | None, poison: int) -> None:
         session = self.session
         try:
-            expected = self._run(session.region_bench, session.baseline_of(self.region), inputs, poison)
+            expected, gaps = self._run(session.region_bench, session.baseline_of(self.region), inputs, poison)
         except Fault as error:
             raise arbiter.Astray(f"Inductor's own kernels fail there: {error}") from error
-        actual = self._run(self.runner, self.edit, inputs, poison)
+        actual, its_gaps = self._run(self.runner, self.edit, inputs, poison)
+        for name in gaps:
+            if not same_bytes(gaps[name], its_gaps[name]):
+                raise Mismatch(f"it writes between or beside the elements of {name}")
+        del gaps, its_gaps
         arbiter.require_same(
             session, actual, [lambda: expected], lambda nudge: self._wide(inputs, nudge), bool(variation)
         )
 
-    def _run(self, runner: Runner, edit: Edit, inputs: Inputs, poison: int) -> dict[str, Any]:
+    def _run(self, runner: Runner, edit: Edit, inputs: Inputs, poison: int) -> tuple[arbiter.Results, arbiter.Results]:
         self.session.make_room()
         self.session.stage(runner, inputs)
         runner.ask("call", edit=edit, poison=poison)
@@ -171,7 +178,17 @@ class _Check:
             only_read = isinstance(before, torch.Tensor) and stores.index(storage_id(before)) not in written
             if only_read and not same_bytes(raw_bytes(before), raw_bytes(after)):
                 raise Mismatch(f"it writes to {each.name}, which Inductor's kernels leave unchanged")
-        return dict(found["output"])
+        return dict(found["output"]), dict(self._gaps(found["inputs"]))
+
+    def _gaps(self, given: list[Any]) -> Iterator[tuple[str, torch.Tensor]]:
+        """The rest of each allocation that the region writes a part of."""
+        pairs = zip(self.region.parameters, given, strict=True)
+        written = {each.name: tensor for each, tensor in pairs if each.written and isinstance(tensor, torch.Tensor)}
+        for name in {storage_id(each): name for name, each in written.items() if not is_whole(each)}.values():
+            rest = raw_bytes(written[name]).clone()
+            for each in (each for each in written.values() if storage_id(each) == storage_id(written[name])):
+                view_of(rest, each.dtype, int(each.storage_offset()), each.shape, each.stride()).zero_()
+            yield name, rest
 
     def _wide(self, inputs: Inputs, nudge: Nudge | None) -> dict[str, torch.Tensor]:
         stores: dict[int, torch.Tensor] = {}
@@ -187,6 +204,10 @@ class _Check:
                     nudge(stores[storage_id(each)])
             return view_of(stores[storage_id(each)], torch.float64, each.storage_offset(), each.shape, each.stride())
 
-        given = inputs.packed.unpack()
-        wide = Inputs(Recipe(0, 0), pack(given | {"inputs": list(map(widen, given["inputs"]))}))
-        return self._run(self.session.region_bench, self.session.baseline_of(self.region, wide=True), wide, POISON)
+        session, runner, given = self.session, self.session.region_bench, inputs.packed.unpack()
+        session.stage(runner, Inputs(Recipe(0, 0), pack(given | {"inputs": list(map(widen, given["inputs"]))})))
+        runner.staged = None
+        stores.clear()
+        session.make_room()
+        runner.ask("call_once", edit=session.baseline_of(self.region, wide=True))
+        return dict(session.fetch(runner)["output"])

@@ -14,22 +14,22 @@ from kernelopt.worker import timer
 from kernelopt.worker.adapters import inductor, launches
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.runner import Runner
-from kernelopt.worker.tensors import Packed, raw_bytes, storage_id
+from kernelopt.worker.tensors import Packed, storage_id
 
 COMPILING_THREADS = 12
 
 
 def for_travel(region: Region, tensors: Sequence[torch.Tensor]) -> dict[str, Any]:
-    """A blank buffer goes as its shape. It is made anew, and poisoned, where the region runs."""
+    """A blank buffer goes as its shape. It is made anew, and poisoned, where the region runs.
+
+    One with padding, or a part of a larger one, is poisoned here.
+    """
     stores, parameters = list(map(storage_id, tensors)), region.parameters
 
     def light(tensor: torch.Tensor, blank: bool) -> Any:
-        alone = stores.count(storage_id(tensor)) == 1 and tensor.untyped_storage().nbytes() == tensor.nbytes
-        return (
-            {"shape": list(tensor.shape), "strides": list(tensor.stride()), "type": tensor.dtype}
-            if blank and alone
-            else tensor
-        )
+        if blank and stores.count(storage_id(tensor)) == 1 and is_whole(tensor):
+            return {"shape": list(tensor.shape), "strides": list(tensor.stride()), "type": tensor.dtype}
+        return tensor.fill_(torch.nan) if blank and tensor.is_floating_point() else tensor
 
     return {
         "call": 0,
@@ -40,11 +40,12 @@ def for_travel(region: Region, tensors: Sequence[torch.Tensor]) -> dict[str, Any
 
 
 def in_memory_order(tensor: torch.Tensor) -> torch.Tensor:
-    """All of its allocation, without a copy: a kernel may not change what lies between a view's elements."""
-    ordered = tensor.permute(sorted(range(tensor.dim()), key=tensor.stride().__getitem__, reverse=True)).squeeze()
-    if ordered.is_contiguous() and tensor.untyped_storage().nbytes() == tensor.nbytes:
-        return ordered
-    return raw_bytes(tensor).view(tensor.dtype)
+    return tensor.permute(sorted(range(tensor.dim()), key=tensor.stride().__getitem__, reverse=True)).squeeze()
+
+
+def is_whole(tensor: torch.Tensor) -> bool:
+    """Whether it is all of its allocation."""
+    return in_memory_order(tensor).is_contiguous() and tensor.untyped_storage().nbytes() == tensor.nbytes
 
 
 class RegionRunner(Runner):
@@ -56,6 +57,13 @@ class RegionRunner(Runner):
     def release(self) -> None:
         self._launch = None
         self._held.release()
+
+    def call_once(self) -> None:
+        """On the inputs as they were sent, with no copy and no fences: in float64 they may fill a third of the card."""
+        entry, arguments = self._prepare(self._held.pristine)
+        output = entry(*arguments)
+        self._held.release()
+        self._held.observed = {"output": output}
 
     def seize_launch(self) -> None:
         """Of a region with one kernel, for the two operations below."""

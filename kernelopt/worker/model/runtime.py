@@ -103,7 +103,7 @@ class Replayed:
         self.replays = 0
 
     def __call__(self, inputs: list[Any]) -> Any:
-        with self._lock:
+        with self._lock, torch.cuda.device(inputs[0].device):
             stream = torch.cuda.current_stream()
             if self._stream == stream and not torch.cuda.is_current_stream_capturing() and self._is_recorded(inputs):
                 return self._replay(inputs)
@@ -130,7 +130,8 @@ class Replayed:
         }
         given = [self._copies.get(index, each) for index, each in enumerate(inputs)]
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+        own = torch.cuda.Stream()  # type: ignore[no-untyped-call]  # graphs of one stream share cuBLAS's workspace
+        with torch.cuda.graph(self._graph, stream=own, capture_error_mode="thread_local"):
             self._results = self._call(list(given))
         stores = [each.untyped_storage().data_ptr() for each in self._results if isinstance(each, torch.Tensor)]
         if len(set(stores) - {each.untyped_storage().data_ptr() for each in given}) < len(stores):
@@ -155,7 +156,8 @@ def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list
     """The inputs that stay where they are; None if the graph does anything that a replay would leave undone."""
     spaces = {getattr(node.target, "namespace", "aten") for node in module.graph.nodes}
     on_gpu = set(graph.device_types) == {"cuda"} and all(getattr(each, "is_cuda", False) for each in inputs)
-    fit = on_gpu and spaces <= {"aten", "prims"} and set(graph.mutated_input_idxs) <= set(weights)
+    on_one = on_gpu and len({each.device for each in inputs}) == 1 and len(graph.device_idxs) == 1
+    fit = on_one and spaces <= {"aten", "prims"} and set(graph.mutated_input_idxs) <= set(weights)
     return weights if fit else None
 
 

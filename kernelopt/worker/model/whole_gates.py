@@ -1,8 +1,8 @@
 """The evidence for gates 3 and 4 of a model: its export in a fresh process, called as its user would."""
 
 import os
+import random
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -14,17 +14,18 @@ from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
 from kernelopt.worker.judge.wide import NoWideRun, Nudge, widened
 from kernelopt.worker.model import arbiter, instance
 from kernelopt.worker.model.session import ModelSession
-from kernelopt.worker.twists import WEIGHTS
+from kernelopt.worker.tensors import map_leaves
 
 LAP_MS, MOST_REPEATS = 15.0, 20
 RACING_CPUS = 2
+WEIGHTS = "its weights changed after a call"
 UNREPEATABLE = "the model or its inputs come out differently in each process, whatever the seed"
 
 
 def check_whole(session: ModelSession, edit: Edit) -> Finding:
     again, decided = session.export(edit)[0].cuda_graphs, False
     with session.fresh_whole_runner() as runner, session.leased():
-        variations = [None, WEIGHTS] if instance.has_constants(session.maker.model()) else [None]
+        variations = [None, WEIGHTS] if instance.has_weights(session.maker.model()) else [None]
         for variation in variations:
             trial = _Trial(session, session.seed(f"whole {variation}"), variation is not None, again)
             example = Counterexample(", ".join(session.capture({}).signature), variation)
@@ -42,7 +43,7 @@ def check_whole(session: ModelSession, edit: Edit) -> Finding:
                     return Finding("skipped", f"{NOT_ITS_FAULT[error.kind]}: {error}")
                 return Finding("failed", f"{place}{error}", example)
     details = ["the export in a fresh process, against the eager model with its own weights"]
-    details += ["again with its constant weights changed"] * (len(variations) > 1)
+    details += [f"again with {WEIGHTS}"] * (len(variations) > 1)
     details += ["results outlive the next call"] * again + ["beyond rounding, float64 decided"] * decided
     return Finding("passed", "; ".join(details))
 
@@ -70,7 +71,12 @@ class _Trial:
         self._began, versions = instance.fingerprint([*given.tensors, *model.parameters()]), given.versions
         found = instance.observed(model, model, given, [])
         self._written = [place for place, version in enumerate(given.versions) if version != versions[place]]
-        return found | {"inputs": {place: given.tensors[place] for place in self._written}}
+        return self._on_device(found | {"inputs": {place: given.tensors[place] for place in self._written}})
+
+    def _on_device(self, results: dict[str, Any]) -> dict[str, Any]:
+        """As a runner's are once they have been fetched."""
+        device = self._session.device
+        return dict(map_leaves(lambda each: each.to(device) if isinstance(each, torch.Tensor) else each, results))
 
     def _compiled(self, runner: Runner, edit: Edit) -> dict[str, Any]:
         self._session.make_room()
@@ -91,19 +97,20 @@ class _Trial:
         model, given = self._made()
         given = given.changed(widen)
         with widened(torch.float64):
-            return arbiter.named(instance.observed(model.double(), model, given, self._written))
+            return arbiter.named(self._on_device(instance.observed(model.double(), model, given, self._written)))
 
 
 def run_race(session: ModelSession, edit: Edit) -> Race:
-    seed, cpus = session.seed("race"), sorted(os.sched_getaffinity(0))[-RACING_CPUS:]
+    seed, ours = session.seed("race"), sorted(os.sched_getaffinity(0))
+    cpus = random.Random(seed).sample(ours, min(RACING_CPUS, len(ours)))  # a run on another GPU may be racing too
     repeats = int(min(max(LAP_MS / session.capture({}).time_ms, 2), MOST_REPEATS))
     samples: list[list[tuple[float, ...]]] = [[], []]
     session.release(session.bench)
     with session.fresh_whole_runner() as first, session.fresh_whole_runner() as second, session.timing():
         sides = [(first, Edit()), (second, edit)]
         try:
-            with ThreadPoolExecutor() as threads:
-                list(threads.map(lambda side: side[0].ask("prepare_race", edit=side[1], seed=seed, cpus=cpus), sides))
+            for runner, version in sides:  # in turn, since Inductor may time configs in a first call
+                runner.ask("prepare_race", edit=version, seed=seed, cpus=cpus)
             for round_ in range(-1, ROUNDS):
                 for side in (BASELINE, CANDIDATE) if round_ % 2 else (CANDIDATE, BASELINE):
                     began = time.perf_counter()

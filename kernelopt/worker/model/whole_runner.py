@@ -48,9 +48,11 @@ class WholeRunner:
         self._racer: Any = None
         self.edit = Edit()
         inductor.use_cache(files.scratch / "inductor")
-        inductor.allow_compilations(VERSIONS)
-        if greeting["cached"]:
+        self._for_gates: bool = greeting["cached"]
+        if self._for_gates:
             inductor.compile_alone()
+        else:
+            inductor.allow_compilations(VERSIONS)
 
     def perform(self, request: dict[str, Any]) -> Any:
         name = request.pop("op")
@@ -76,7 +78,8 @@ class WholeRunner:
         graphs = compilation.graphs(run, 3, _head_start(3 * host_ms))
         signature = tuple(runtime.signature_of((given.args, given.kwargs)))
         launched, replayed_ms = sum(step.count for graph in graphs for step in graph.steps), None
-        if time_ms > LAUNCH_BOUND * busy_ms or busy_ms < SHORT_STEP_MS * launched:
+        is_launch_bound = time_ms > LAUNCH_BOUND * busy_ms or busy_ms < SHORT_STEP_MS * launched
+        if is_launch_bound and not compilation.waits_within(run):
             with compilation.following({"stitches": {each.key: {} for each in graphs}, "cuda_graphs": True}, {}):
                 _times(run, WARM_CALLS)
                 replayed_ms = _times(run, repeats)[0] if compilation.has_replayed else None
@@ -99,9 +102,11 @@ class WholeRunner:
     def call(self, seed: int, unsettled: bool, written: list[int], again: bool) -> list[float]:
         """On a new model. With `again`, the call has others before and after it. Returns what it began with."""
         model = self._maker.model()
+        if self._for_gates:  # it keeps the user's limit of recompilations, which the last model has drawn on
+            torch.compiler.reset()
         with self._as_users_would(model) as call:
             buffers = [(each, each.clone()) for each in model.buffers()]
-            for number in range(WARM_CALLS * again):
+            for number in range(max(WARM_CALLS * again, unsettled)):
                 self._maker.inputs(seed + 1 + number).given_to(call)
             for buffer, before in buffers:
                 buffer.copy_(before)
@@ -129,7 +134,7 @@ class WholeRunner:
         given, self._held.observed = self._inputs(seed), None
         if keep:
             torch.manual_seed(0)
-        timing = timer.time_calls(functools.partial(given.given_to, self._racer), repeats, 0.0)
+        timing = timer.time_calls(functools.partial(given.given_to, self._racer), repeats, 0.0, apart=True)
         self._held.observed = {"output": instance.plain(timing.output)} if keep else None
         _require_planned(self._racer)
         return [timing.kernel_ms, timing.launcher_ms]
@@ -185,5 +190,6 @@ def _head_start(host_ms: float) -> float:
 
 
 def _times(run: Callable[[], Any], repeats: int, head_start_ms: float = 0.0) -> tuple[float, float]:
-    timing = timer.time_calls(run, repeats, head_start_ms)
+    """With no head start, as gate 4 times them."""
+    timing = timer.time_calls(run, repeats, head_start_ms, apart=not head_start_ms)
     return timing.kernel_ms, timing.launcher_ms
