@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     test_command: str | None
     max_calls: int | None
     store_mb: float | None
+    kernels_only: bool | None
     llm: str | None
     llm_url: str | None
     llm_timeout: float | None

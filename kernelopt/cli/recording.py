@@ -22,7 +22,7 @@ from kernelopt.targets.change import shown
 SHOWN_CALLS = 4
 NOTHING = (
     "no Triton or Helion kernel was launched from Python. Not seen: launches from code that torch.compile generates, "
-    "and processes that ignore PYTHONPATH"
+    "and processes that ignore PYTHONPATH. Without a GPU, a launch needs TRITON_INTERPRET=1 and tensors on the CPU"
 )
 
 

@@ -87,7 +87,8 @@ def _answer(args: argparse.Namespace, done: Optimization, applied: bool, notes: 
     if result.export and (applied or not args.output):
         module = Path(result.export).stem
         notes += [f"To write {result.export}: kernelopt resume {result.run} --apply"] * (not applied)
-        notes.append(f"Use it in place of torch.compile: from {module} import optimize; model = optimize(model)")
+        use = f"from {module} import optimize; model = optimize(model.eval())"
+        notes.append(f"Use it in place of torch.compile, and call it under torch.no_grad(): {use}")
     if args.format == "json":
         for note in notes:
             control.progress(note)
@@ -125,7 +126,7 @@ def _write_output(output: Path, done: Optimization) -> list[str]:
 def _next_steps(result: Result) -> Iterator[str]:
     if "replies" in result.waiting_for:
         yield f"Have the requests answered, then: kernelopt resume {result.run} --replies FILE"
-        yield f"Or, where the model can be reached: kernelopt resume {result.run} --llm MODEL"
+        yield f"Or, where the LLM can be reached: kernelopt resume {result.run} --llm MODEL"
     elif "gpu" in result.waiting_for:
         yield "Copy the run's folder to the machine with that GPU, and there: kernelopt resume FOLDER"
         yield f"Or, if it can be reached from here: kernelopt resume {result.run} --worker 'ssh HOST python'"

@@ -65,7 +65,8 @@ def _targets(request: Request, settings: Settings, control: Control) -> list[Req
         raise KernelOptError(f"{request.file} is a folder, so it takes neither a ::name nor --workload")
     ready = dict(sorted(_kernel_files(request.file.resolve(), settings.root)))
     if not any(ready.values()):
-        lack = "a workload; try `kernelopt record -- pytest tests`" if ready else "a Triton or Helion kernel"
+        no_kernel = "a Triton or Helion kernel; for a PyTorch model, name its file"
+        lack = "a workload; try `kernelopt record -- pytest tests`" if ready else no_kernel
         raise KernelOptError(f"no file in {request.file} has {lack}")
     if idle := [shown(file) for file in ready if not ready[file]]:
         control.progress(

@@ -35,5 +35,5 @@ def count_gpus(address: str, control: Control) -> int:
 
 def _relay(address: str) -> list[str]:
     if importlib.util.find_spec("ray") is None:
-        raise KernelOptError("Ray is not installed: `pip install 'kernelopt[ray]'`, in the cluster's version")
+        raise KernelOptError("Ray is not installed: `pip install 'ray[client]==VERSION'`, with the cluster's version")
     return [sys.executable, "-P", str(Path(__file__).with_name("ray_relay.py")), address]

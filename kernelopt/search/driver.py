@@ -57,7 +57,8 @@ class Search:
 
     def _profile(self, machine: Machine) -> None:
         if not self.journal.holds_timings_like(machine):
-            place = f"on {machine.gpu}" if machine.gpu else f"with no GPU, compiling for sm_{self.target.subject.arch}"
+            compiling = f", compiling for sm_{self.target.subject.arch}" * (not self.target.subject.model)
+            place = f"on {machine.gpu}" if machine.gpu else f"with no GPU{compiling}"
             self._say(f"profiling {self.target.label} {place}")
             profile = self.worker.run(TakeProfile(self.target.subject))
             self.target.require_exercised(profile)

@@ -56,7 +56,8 @@ class Edited:
 def load_edited(change: Change, request: Request, settings: Settings) -> Edited:
     if not any(map(_may_have_kernel, change.loaded)):
         raise KernelOptError(
-            "neither the baseline nor the candidate has a @triton.jit kernel or a Helion one, or imports one"
+            "neither the baseline nor the candidate has a @triton.jit kernel or a Helion one, or imports one; "
+            "a PyTorch model is verified against its export, as in `kernelopt verify net.py net_kernelopt.py`"
         )
     names = {path: shown(file) for path, file in change.sources.items()}
     target = replace(triton_target(change.snapshot, request, settings), candidate_names=names)

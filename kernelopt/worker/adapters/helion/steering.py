@@ -13,7 +13,7 @@ from typing import Any
 from kernelopt.jobs.pins import Pins
 
 MISSING = (
-    "this code uses Helion, which the worker's Python lacks: install it with `pip install 'kernelopt[helion]'`, "
+    "this code uses Helion, which the worker's Python lacks: install it with `pip install helion==1.5.0`, "
     "or name another interpreter with --python"
 )
 
