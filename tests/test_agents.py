@@ -74,8 +74,9 @@ class Lab:
         self.text, request = text, Request(self.project.write("kernel.py", text))
         return self._with(respond, settings, lambda chosen: command.optimize(request, chosen, self.control))
 
-    def resume(self, run, respond=None, replies=(), remeasure=False, **settings):
-        return self._with(respond, settings, lambda s: command.resume(run, replies, s, self.control, remeasure))
+    def resume(self, run, respond=None, replies=(), remeasure=False, ask_again=False, **settings):
+        how = (self.control, remeasure, ask_again)
+        return self._with(respond, settings, lambda chosen: command.resume(run, replies, chosen, *how))
 
     def _with(self, respond, settings, action):
         with llm_server.scripted(respond) as self.server:
@@ -101,6 +102,7 @@ def test_agents_build_on_the_tuners_best_and_are_tuned_in_turn(lab):
     tuned = ("BLOCK 128 → 4096", "num_warps 4 → 16")
     assert result.changes == (*tuned, "wide = speed = 2", "BLOCK 4096 → 8192", "speed = 1_5")
     assert result.speedup == pytest.approx(3 * TUNER_ALONE) and result.outcome == "optimized"
+    assert result.by_agents and result.steps.endswith("later ones may replace earlier ones)")
     first, second, *_ = lab.asked("planner")
     assert "BLOCK=4096, num_warps=16" in first[1]["content"] and "get_inputs" not in first[1]["content"]
     assert "Fake (sm_90)" in first[0]["content"] and "Triton is version 3.6.0" in first[0]["content"]
@@ -239,6 +241,7 @@ def test_a_flawed_reply_gets_the_right_retry(lab, fault, limits, speed):
 def test_nonsense_leaves_the_tuners_result(lab):
     result = lab.optimize(lambda _: "The the the")
     assert result.speedup == pytest.approx(TUNER_ALONE) and "the planner gave no plan" in result.reason
+    assert result.steps == "BLOCK 128 → 4096, num_warps 4 → 16"
     assert "could not be read" in lab.asked("planner")[1][-1]["content"]
 
 
@@ -251,6 +254,50 @@ def test_a_key_that_stops_working_loses_nothing_and_the_run_goes_on_later(lab):
     assert b"sk-secret" not in stored + str(lab.said).encode()
     assert lab.resume(result.run, script, llm=None).speedup == pytest.approx(6 * TUNER_ALONE)
     assert [title_in({"messages": each}) for each in lab.asked("executor")] == ["speed = 3"]
+
+
+def test_a_run_goes_on_at_no_other_endpoint_unless_that_is_named(lab, monkeypatch):
+    result = lab.optimize(lambda _: llm_server.error(401, "no"))
+    assert f"`kernelopt resume {result.run} --llm m --llm-url {lab.server.url}` goes on" in "".join(lab.said)
+    with llm_server.scripted(team(["speed = 2"])) as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        refused = lab.resume(result.run, team(), llm_url=None)
+        assert not other.requests and "add --llm-url" in refused.reason and refused.diff == result.diff
+        assert lab.resume(result.run, team(), llm_url=other.url).speedup == pytest.approx(2 * TUNER_ALONE)
+        monkeypatch.delenv("OPENAI_BASE_URL")
+        assert lab.resume(result.run, team(), llm_url=None).reason == "the planner sees nothing more to try"
+
+
+def test_a_run_goes_on_at_the_endpoint_of_the_environment(lab, monkeypatch):
+    script, calls = team(["speed = 2"]), itertools.count()
+    with llm_server.scripted(lambda body: script(body) if next(calls) else llm_server.error(401, "no")) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        run = lab.optimize(script, llm_url=None).run
+        assert lab.resume(run, script, llm_url=None).speedup == pytest.approx(2 * TUNER_ALONE)
+
+
+@pytest.mark.parametrize(
+    "respond",
+    [
+        lambda _: llm_server.cut_off(""),
+        lambda _: llm_server.error(400, "too many", code="context_length_exceeded"),
+        lambda _: "The the the",
+    ],
+)
+def test_a_planners_dead_end_is_asked_again_only_on_request(lab, respond):
+    first = lab.optimize(respond, effort=Effort(iterations=1))
+    assert "--ask-again" in first.reason and lab.resume(first.run, team(["speed = 2"])).usage == first.usage
+    result = lab.resume(first.run, team(["speed = 2"]), ask_again=True, llm="big", effort=Effort(reply_tokens=50_000))
+    assert result.speedup == pytest.approx(2 * TUNER_ALONE)
+    assert {(body["model"], body["max_completion_tokens"]) for body in lab.server.requests} == {("big", 50_000)}
+    assert result.usage.replies == first.usage.replies + len(lab.server.requests)
+    assert lab.resume(first.run, team(), ask_again=True).usage == result.usage
+
+
+def test_asking_again_for_code_keeps_its_plan(lab):
+    first = lab.optimize(team(["speed = 2"], executor=lambda _: llm_server.cut_off("")), effort=Effort(iterations=1))
+    assert lab.resume(first.run, team(), ask_again=True).speedup == pytest.approx(2 * TUNER_ALONE)
+    assert not lab.asked("planner")
 
 
 def test_the_budget_of_tokens(lab):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from kernelopt.gates.cautions import cautions
+from kernelopt.jobs.records import Binary, Inspection, Launch
 from support import IMPORTS, LAUNCH, SCALE, changed, doing
 
 
@@ -15,6 +17,30 @@ def test_static_faults(project):
         bench.rejects(changed(SCALE, "return out", "return x * factor"), "static", "hands work to torch")
         verdict = bench.judge(changed(SCALE, "def scale(x, factor)", "def scale(x, factor, block=128)"))
         assert verdict.correct and not verdict.faster and verdict.speed is None
+
+
+def test_cautions_about_callers_that_the_workload_lacks(project):
+    atomic = changed(changed(SCALE, "tl.store(", "tl.atomic_add("), "empty_like", "zeros_like")
+    with project.bench(SCALE) as bench:
+        assert "CAUTION" not in bench.judge(doing("pass")).gates[0].detail
+        for text, caution in [(atomic, "it adds atomics"), (doing("x.data_ptr()"), "it reads data_ptr()")]:
+            verdict = bench.judge(text)
+            assert verdict.correct and [
+                each[: len(caution)] for each in verdict.gates[0].detail.split("CAUTION: ")[1:]
+            ] == [caution]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "tuned", "count"),
+    [([1], [99], False, 0), ([1], [1, 100], False, 1), ([1], [1, 100], True, 0), ([100], [200], False, 0)],
+)
+def test_a_caution_about_the_shared_memory_of_smaller_cards(before, after, tuned, count):
+    def side(sizes):
+        binaries = (Binary("", 32, 0, kb * 1024, 232448, 128, 4, 3) for kb in sizes)
+        config = {"BLOCK": 1} if tuned else None
+        return Inspection(tuple(Launch("k", "k.py", "f", 1, (1,), {}, None, 4, config, each) for each in binaries))
+
+    assert len(list(cautions(side(before), side(after), [], []))) == count
 
 
 def test_library_calls_stay(project):

@@ -200,9 +200,7 @@ def test_a_missing_helion_is_explained(project):
     project.write("absent/helion.py", "raise ModuleNotFoundError(\"No module named 'helion'\", name='helion')\n")
     path = os.pathsep.join([str(project.root / "absent"), os.environ.get("PYTHONPATH", "")])
     done = project.run("profile", project.write("k.py", SCALE), env=os.environ | {"PYTHONPATH": path})
-    assert (
-        done.returncode == 2 and "k.py:1: this code uses Helion" in done.stderr and "helion==1.5.0" in done.stderr
-    )
+    assert done.returncode == 2 and "k.py:1: this code uses Helion" in done.stderr and "helion==1.5.0" in done.stderr
     for version, status in ((None, "missing"), ("1.4.0", "old"), ("1.5.0", "ok")):
         found = diagnose(Machine("3", 1, "2.11", "3.6", "2.0", helion=version), "python")
         assert found.ready and [each.status for each in found.checks if each.name == "helion"] == [status]

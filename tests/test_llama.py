@@ -42,4 +42,4 @@ def test_nonsense_ends_in_a_kept_baseline(project, endpoint):
     result = project.json("optimize", path, "--llm", "small", "--llm-url", endpoint, *effort)
     assert (result["outcome"], result["diff"], path.read_text()) == ("kept", "", text)
     assert result["usage"]["completion_tokens"] > 0 and not result["usage"]["estimated"]
-    assert "kernelopt resume" not in result["reason"]
+    assert "can be resumed" not in result["reason"]

@@ -45,6 +45,7 @@ def test_two_runs_share_each_round_and_one_of_them_moves(project, tmp_path_facto
 
     elsewhere = Project(tmp_path_factory.mktemp("elsewhere"))
     folder = shutil.move(project.root / ".kernelopt/runs" / runs[0], elsewhere.root / "run")
+    assert "kernelopt resume run --replies FILE" in elsewhere.run("resume", "run").stdout
     answer_batch(requests, replies, respond)
     assert elsewhere.json("resume", "run", "--replies", replies, "--requests", requests)["rejections"]["correctness"]
     (retry,) = answer_batch(requests, replies, respond)

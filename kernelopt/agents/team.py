@@ -22,6 +22,7 @@ from kernelopt.tuner.faults import Warn
 
 PROGRESS = 1.01
 PATIENCE = 2  # iterations without progress
+AGAIN = "`resume --ask-again` takes another --llm, or more --reply-tokens"
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Agents:
             plans = [] if reply.flaw else planner.plans_in(reply.text, order, now.outcomes)
             outcomes += [self._carry_out(now, plan, brief) for plan in plans]
             if reply.flaw or not planner.is_an_answer(reply.text):
-                now.no_plans = f"the planner gave no plan ({reply.flaw or 'not understood'}: {_gist(reply)})"
+                now.no_plans = f"the planner gave no plan ({reply.flaw or 'not understood'}: {_gist(reply)}); {AGAIN}"
         return None if None in outcomes else [outcome for outcome in outcomes if outcome]
 
     def _orders(self, now: _Pass, iteration: int) -> list[Order]:

@@ -138,6 +138,8 @@ def build_parser() -> argparse.ArgumentParser:
     resume.add_argument("runs", nargs="+", metavar="RUN", help="a run's name, or the path of its folder")
     resume.add_argument("--replies", action="append", default=[], metavar="FILE", help="an OpenAI Batch output file")
     resume.add_argument("--remeasure", action="store_true", help="on another GPU than the run's, time everything again")
+    resume.add_argument("--ask-again", action="store_true", help="repeat the last requests, if they came to nothing")
+    resume.add_argument("--reply-tokens", type=int, metavar="N", help="in one reply, at most (default: the run's)")
     _add_search_flags(resume)
     _add_test_command(resume)
     profile = command("profile", kernel, "show each kernel's time, registers, spills and hardware counters")

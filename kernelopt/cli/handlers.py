@@ -51,7 +51,8 @@ def _resume(args: argparse.Namespace, control: Control) -> Answer:
     searching.require_writable(args)
     for run in runs:
         Store(settings.root).folder(run)
-    searches = {run: functools.partial(resume, run, replies, settings, control, args.remeasure) for run in runs}
+    how = (replies, settings, control, args.remeasure, args.ask_again)
+    searches = {run: functools.partial(resume, run, *how) for run in runs}
     if len(runs) == 1:
         return searching.answer(args, searches[runs[0]](), control)
     return searching.answer_all(args, [in_its_turn(*each, control) for each in searches.items()], control)

@@ -39,7 +39,7 @@ def result(found: Result) -> Iterator[str]:
     if found.diff and not found.export:
         yield found.diff
     yield f"{found.target}: {found.headline}"
-    rows = [("edit", ", ".join(found.changes))] if found.changes else []
+    rows = [("edit", found.steps)] if found.changes else []
     if found.timing:
         rows += _times(found.timing)
     elif found.baseline_ms:

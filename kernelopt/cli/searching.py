@@ -83,10 +83,10 @@ def _answer(args: argparse.Namespace, done: Optimization, applied: bool, notes: 
     result = from_here(done.result)
     if args.requests and result.requests:
         result = replace(result, requests=args.requests)
-    notes = [*_next_steps(result), *notes]
+    notes = [*_next_steps(result, shlex.quote(done.name)), *notes]
     if result.export and (applied or not args.output):
         module = Path(result.export).stem
-        notes += [f"To write {result.export}: kernelopt resume {result.run} --apply"] * (not applied)
+        notes += [f"To write {result.export}: kernelopt resume {shlex.quote(done.name)} --apply"] * (not applied)
         use = f"from {module} import optimize; model = optimize(model.eval())"
         notes.append(f"Use it in place of torch.compile, and call it under torch.no_grad(): {use}")
     if args.format == "json":
@@ -109,7 +109,7 @@ def _applied(done: Optimization) -> str:
 
 
 def _with_the_run(error: str, done: Optimization) -> str:
-    return f"{error}; `kernelopt runs {done.result.run}` shows the result"
+    return f"{error}; `kernelopt runs {shlex.quote(done.name)}` shows the result"
 
 
 def _write_output(output: Path, done: Optimization) -> list[str]:
@@ -123,10 +123,10 @@ def _write_output(output: Path, done: Optimization) -> list[str]:
     return [f"The edit changes {relative_path(file)}, whose new text is in {place}." for file, place in places.items()]
 
 
-def _next_steps(result: Result) -> Iterator[str]:
+def _next_steps(result: Result, run: str) -> Iterator[str]:
     if "replies" in result.waiting_for:
-        yield f"Have the requests answered, then: kernelopt resume {result.run} --replies FILE"
-        yield f"Or, where the LLM can be reached: kernelopt resume {result.run} --llm MODEL"
+        yield f"Have the requests answered, then: kernelopt resume {run} --replies FILE"
+        yield f"Or, where the LLM can be reached: kernelopt resume {run} --llm MODEL"
     elif "gpu" in result.waiting_for:
         yield "Copy the run's folder to the machine with that GPU, and there: kernelopt resume FOLDER"
-        yield f"Or, if it can be reached from here: kernelopt resume {result.run} --worker 'ssh HOST python'"
+        yield f"Or, if it can be reached from here: kernelopt resume {run} --worker 'ssh HOST python'"

@@ -27,7 +27,7 @@ def told(story: Story, result: Result | None) -> Iterator[str]:
     yield from report.result(result) if result else ()
     if story.state == "unfinished":
         yield _line(f"{story.target}: {wording.unfinished(story)}")
-        yield _line(f"It is still going, or it was stopped and `kernelopt resume {story.run}` goes on.")
+        yield _line("It is still going, or it was stopped and `kernelopt resume`, with its name or folder, goes on.")
 
 
 def _search(story: Story) -> Iterator[str]:

@@ -13,13 +13,14 @@ from kernelopt.targets.stored import Stored
 
 @dataclass(frozen=True)
 class Team:
-    """No endpoint and no key: those are the settings of whoever resumes the run."""
+    """No address and no key: those are the settings of whoever resumes the run."""
 
     model: str
     batch: bool
     token_budget: int
     effort: Effort
     experience: Experience  # as it was when the run began
+    endpoint: str | None = None  # a fingerprint of the one that it began with
 
 
 @dataclass(frozen=True)

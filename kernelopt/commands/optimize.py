@@ -10,6 +10,7 @@ from pathlib import Path
 from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
 from kernelopt.commands.proposers import agents_for, tuner_for
+from kernelopt.commands.reaching import fingerprint, open_model
 from kernelopt.commands.repeat import resume_command
 from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
@@ -21,17 +22,18 @@ from kernelopt.jobs.records import Profile
 from kernelopt.llm import batch
 from kernelopt.pool.base import Pool, WorkerLost
 from kernelopt.pool.control import Control
-from kernelopt.search.asking import Asking, Model
+from kernelopt.search.asking import Asking, dead_ends
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import BASELINE
 from kernelopt.search.result import Result
-from kernelopt.settings import TOKEN_BUDGET, Settings
+from kernelopt.settings import TOKEN_BUDGET, Effort, Settings
 from kernelopt.store.cleaning import keep_within
 from kernelopt.store.index import Store
 from kernelopt.store.lessons import recall, remember
 from kernelopt.store.runs import RunFolder
+from kernelopt.system.spelling import relative_path
 from kernelopt.targets.base import Request, Target
 from kernelopt.targets.load import load_target
 from kernelopt.targets.stored import stored
@@ -42,6 +44,7 @@ class Optimization:
     result: Result
     target: Target
     profile: Profile
+    name: str  # of its run, as `resume` takes it in the current folder
     requests: tuple[str, ...] = ()  # the lines of its batch file
 
     @property
@@ -62,7 +65,8 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
     store, team = Store(settings.root), None
     if settings.llm:
         tokens = settings.token_budget or TOKEN_BUDGET
-        team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store))
+        endpoint = None if settings.llm_batch else fingerprint(settings)
+        team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store), endpoint)
     elif settings.llm_batch:
         raise KernelOptError("a batch file names its model: add --llm MODEL")
     manifest = Manifest(
@@ -71,7 +75,7 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
         settings.test_command is not None,
         kernels_only=settings.kernels_only,
     )
-    with _model(team, settings, None):  # so that a missing key stops the command before it makes a run
+    with open_model(team, settings, None):  # so that a missing key stops the command before it makes a run
         keep_within(store, settings.store_mb, control.progress)
         files = {name: target.blobs[name] for name in TakeProfile(target.subject).hashes()}
         folder = store.begin_run(target.label, encode(manifest), files)
@@ -80,21 +84,27 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
 
 
 def resume(
-    run: str, replies: Sequence[Path], settings: Settings, control: Control, remeasure: bool = False
+    run: str,
+    replies: Sequence[Path],
+    settings: Settings,
+    control: Control,
+    remeasure: bool = False,
+    ask_again: bool = False,
 ) -> Optimization:
     """The run keeps its own seed and terms. `--llm` makes it ask an endpoint, and `--llm-batch` write a file."""
     folder = Store(settings.root).folder(run)
     manifest, blobs = read_manifest(folder), Blobs()
     if team := manifest.agents:
         in_files = settings.llm_batch or (team.batch and not settings.llm)
-        team = Team(
-            settings.llm or team.model,
-            in_files,
-            settings.token_budget or team.token_budget,
-            team.effort,
-            team.experience,
+        team = replace(
+            team,
+            model=settings.llm or team.model,
+            batch=in_files,
+            token_budget=settings.token_budget or team.token_budget,
         )
-    elif settings.llm or settings.llm_batch or replies:
+        if (room := settings.effort.reply_tokens) != Effort().reply_tokens:
+            team = replace(team, effort=replace(team.effort, reply_tokens=room))
+    elif settings.llm or settings.llm_batch or replies or ask_again:
         raise KernelOptError(f"run {folder.id} has no agents: start one that has with `kernelopt optimize --llm MODEL`")
     if manifest.tested and settings.test_command is None:
         raise KernelOptError(f"gate 3 of run {folder.id} ends with your tests: give its --test-command again")
@@ -102,6 +112,8 @@ def resume(
     with folder.claimed():
         folder.load_files(blobs)
         journal = Journal(folder, blobs)
+        if ask_again:
+            journal.withdraw(dead_ends(journal.exchanges))
         for path in replies:
             _take_replies(path, journal, control)
         return _go_on(folder, replace(manifest, agents=team), journal, settings, budget, remeasure or team is None)
@@ -125,14 +137,16 @@ def _go_on(
         source = replace(source, subject=replace(source.subject, arch=journal.machine.arch))
     target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
     agents = team and agents_for(target, manifest, team, folder.id, budget)
+    name = folder.id if folder.path.parent == (store.path / "runs").resolve() else relative_path(folder.path)
+    again = resume_command(name, settings)
     with (
-        _resumable(folder, settings),
-        _model(team, settings, journal) as model,
+        _resumable(again),
+        open_model(team, settings, journal) as model,
         _worker(journal, settings, control, remeasure) as worker,
     ):
         asking = Asking(journal, control, model, team.token_budget if team else math.inf)
         proposer, tests = agents or tuner_for(target, manifest, budget), own_tests(target, settings, control)
-        result = Search(target, proposer, worker, journal, budget, asking, tests).run()
+        result = Search(target, proposer, worker, journal, budget, asking, tests, again).run()
     if agents:
         remember(store, agents.learned(journal.history))
     lines = batch.request_lines(folder.id, team.model, asking.open) if team and team.batch else []
@@ -140,28 +154,15 @@ def _go_on(
     present = Presenter(target, source.request(settings.root), settings, folder).result
     store.finish_run(folder, encode(present(result, portable=True)))
     profile = journal.history.studies.get(BASELINE, journal.history.profile)
-    return Optimization(present(result, portable=False), target, profile, tuple(lines))
+    return Optimization(present(result, portable=False), target, profile, name, tuple(lines))
 
 
 @contextlib.contextmanager
-def _resumable(folder: RunFolder, settings: Settings) -> Iterator[None]:
+def _resumable(again: str) -> Iterator[None]:
     try:
         yield
     except WorkerLost as error:
-        again = resume_command(folder.id, settings)
         raise WorkerLost(f"{str(error).rstrip('.')}; `{again}` goes on from here") from error
-
-
-@contextlib.contextmanager
-def _model(team: Team | None, settings: Settings, journal: Journal | None) -> Iterator[Model | None]:
-    if team is None or team.batch:
-        yield None
-        return
-    from kernelopt.llm.endpoint import Endpoint  # openai takes a second to import, and a GPU host may not have it
-
-    on_reply = journal.add_reply if journal else None
-    with Endpoint(team.model, settings.llm_url, settings.llm_timeout, on_reply=on_reply) as endpoint:
-        yield endpoint
 
 
 @contextlib.contextmanager

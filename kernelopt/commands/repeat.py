@@ -9,6 +9,7 @@ from kernelopt.settings import LOCAL, Settings, load_settings
 
 Value = str | Literal[False] | None  # of a flag, which is left out unless it is a string
 ABSOLUTE_PATH = re.compile(r"(?<![\w.)\]])/[\w.]")
+MAY_HOLD_A_KEY = re.compile("[@?#]")
 
 
 def repeat_command(
@@ -39,8 +40,11 @@ def repeat_command(
 
 
 def resume_command(run: str, settings: Settings) -> str:
-    """With the same worker, or the run would go on with this machine's GPU."""
-    return shlex.join(["kernelopt", "resume", run, *_spelt(_local_flags(settings, with_worker=True).items())])
+    """With the same worker and LLM, or the run would go on with this machine's GPU and the environment's endpoint."""
+    flags, url = _local_flags(settings, with_worker=True), settings.llm_url
+    if not settings.llm_batch:
+        flags |= {"--llm": settings.llm, "--llm-url": "URL" if url and MAY_HOLD_A_KEY.search(url) else url}
+    return shlex.join(["kernelopt", "resume", run, *_spelt(flags.items())])
 
 
 def _local_flags(settings: Settings, with_worker: bool) -> dict[str, Value]:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
+from kernelopt.gates.cautions import cautions
 from kernelopt.gates.evidence import provisos, unverified_lines
 from kernelopt.gates.own_tests import OwnTests
 from kernelopt.gates.performance import judge_performance
@@ -88,7 +89,12 @@ class Cascade:
         subject = self._target.subject
         arch = self._profile.machine.arch or subject.arch
         baseline, self._inspected = self._inspect_baseline(), self._worker.run(Inspect(subject, edit))
-        return judge_static(baseline, self._inspected, arch, subject.terms)
+        finding = judge_static(baseline, self._inspected, arch, subject.terms)
+        if finding.status != "passed":
+            return finding
+        old = [self._target.blobs[subject.files[path]] for path in edit.files if path in subject.files]
+        found = cautions(baseline, self._inspected, old, [self._target.blobs[name] for name in edit.files.values()])
+        return dataclasses.replace(finding, detail="; CAUTION: ".join([finding.detail, *found]))
 
     def _correctness(self, edit: Edit, local: bool, verified: tuple[Edit, ...]) -> Finding:
         finding = self._worker.run(

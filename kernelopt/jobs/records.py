@@ -102,6 +102,7 @@ class Binary:
     half_accumulators: tuple[str, ...] = ()  # "f16" or "bf16", if a sum is kept in it
     indirect: bool = False  # whether loaded integers decide addresses or the lengths of loops
     wide_offsets: bool = False  # whether it adds a 64-bit offset to a pointer
+    atomics: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Puts a proposer's questions to the model, within the budget of tokens, and pays for none twice."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from kernelopt.errors import Aborted
 from kernelopt.llm.records import Question, Reply
 from kernelopt.pool.control import Control
 from kernelopt.search.journal import Journal
+from kernelopt.search.proposer import Exchange
 
 POLL_S = 0.1
 
@@ -21,6 +22,17 @@ class Model(Protocol):
     def ask(self, question: Question) -> None: ...
 
     def collect(self, wait_s: float = 0) -> list[Reply]: ...
+
+
+def dead_ends(exchanges: Mapping[str, Exchange]) -> list[str]:
+    """The last exchanges, as far back as nothing was built on them: flawed replies, and plans that led nowhere."""
+    found, only_plans = [], True
+    for name, each in reversed(list(exchanges.items())):
+        only_plans &= "iteration" in each.question.state
+        if each.reply and not each.reply.flaw and not only_plans:
+            break
+        found += [name] * (each.reply is not None)
+    return found
 
 
 class Asking:

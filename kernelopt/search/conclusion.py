@@ -83,7 +83,13 @@ def conclude(target: Target, journal: Journal, end: Done | Waiting) -> Result:
         waiting_for=_waiting_for(end) if isinstance(end, Waiting) else (),
         export=display_name(target.subject.path) if target.subject.model and files else None,
         factors=_factors(attempts[winner], history, speed.speedup) if winner is not None and speed else None,
+        by_agents=_is_foreign(history, winner),
     )
+
+
+def _is_foreign(history: History, number: int | None) -> bool:
+    candidate = None if number is None else history.attempts[number].candidate
+    return candidate is not None and (candidate.origin == "foreign" or _is_foreign(history, candidate.parent))
 
 
 def _factors(winner: Attempt, history: History, speedup: float) -> Factors | None:

@@ -33,6 +33,7 @@ class Search:
     budget: Budget
     asking: Asking
     tests: OwnTests | None = None
+    again: str = "kernelopt resume"  # the command that goes on with it
 
     def run(self) -> Result:
         self._say("starting a worker")
@@ -101,8 +102,8 @@ class Search:
                 if not (measuring and self._work(measuring, step)) and not self.asking.wait(stop):
                     return self._stalled(step)
         except Unreachable as error:
-            reason = f"{error}; `kernelopt resume {self.journal.run}` goes on from here"
-            self._say(f"warning: {reason}")
+            reason = f"{error}; the run can be resumed"
+            self._say(f"warning: {error}; `{self.again}` goes on from here")
         self.asking.open.clear()
         return Done(reason)
 

@@ -10,7 +10,7 @@ from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.helion import Suggestions
 from kernelopt.jobs.records import Edit, Machine, Profile, Trial
-from kernelopt.llm.records import Question, Reply
+from kernelopt.llm.records import Question, Reply, Usage
 from kernelopt.search.proposer import Attempt, Candidate, Check, Exchange, History, Selection
 from kernelopt.store.runs import RunFolder
 
@@ -27,6 +27,7 @@ class Journal:
         self._selections: list[Selection] = []
         self._suggestions: dict[str, Suggestions] = {}
         self._answers: dict[str, Any] = {}
+        self._wasted = Usage()
         self.verdicts: dict[int, Verdict] = {}  # by attempt, in the order they were reached
         self.seconds = 0.0  # that earlier commands spent on the run
         for entry in folder.entries():
@@ -54,7 +55,14 @@ class Journal:
                 dict(self._suggestions),
                 dict(self._answers),
                 dict(self.verdicts),
+                self._wasted,
             )
+
+    @property
+    def exchanges(self) -> dict[str, Exchange]:
+        """In the order of their questions."""
+        with self._lock:
+            return dict(self._exchanges)
 
     @property
     def unanswered(self) -> dict[str, Question]:
@@ -105,6 +113,10 @@ class Journal:
     def add_reply(self, reply: Reply) -> None:
         self._add({"reply": encode(reply)})
 
+    def withdraw(self, questions: Sequence[str]) -> None:
+        """They can then be put again. What they cost still counts."""
+        self._add({"withdrawn": list(questions)})
+
     def add_verdict(self, attempt: int, verdict: Verdict) -> None:
         self._add({"attempt": attempt, "verdict": encode(verdict)})
 
@@ -142,6 +154,9 @@ class Journal:
                 self._exchanges[question["id"]] = Exchange(decode(Question, question))
             case {"reply": reply}:
                 self._exchanges[reply["id"]] = replace(self._exchanges[reply["id"]], reply=decode(Reply, reply))
+            case {"withdrawn": questions}:
+                replies = (self._exchanges.pop(name).reply for name in questions)
+                self._wasted = sum((each.usage for each in replies if each), self._wasted)
             case {"attempt": attempt, "verdict": verdict}:
                 self.verdicts[attempt] = decode(Verdict, verdict)
             case {"selection": selection}:

@@ -115,6 +115,7 @@ class History:
     suggestions: Mapping[str, Suggestions] = field(default_factory=dict)  # by the consultation's key
     answers: Mapping[str, Any] = field(default_factory=dict)  # by the errand's key, as JSON; None where it failed
     verdicts: Mapping[int, Verdict] = field(default_factory=dict)  # by attempt
+    wasted: Usage = field(default_factory=Usage)  # on exchanges that were withdrawn
 
     def has_answer(self, errand: OnSubject[Any]) -> bool:
         return errand_key(errand) in self.answers
@@ -124,7 +125,7 @@ class History:
 
     @property
     def usage(self) -> Usage:
-        return sum((each.reply.usage for each in self.exchanges.values() if each.reply), Usage())
+        return sum((each.reply.usage for each in self.exchanges.values() if each.reply), self.wasted)
 
     @property
     def contenders(self) -> int:

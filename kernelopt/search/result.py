@@ -60,6 +60,12 @@ class Result:
     requests: str | None = None  # the batch file with the open requests
     export: str | None = None  # of a model: the file that applying the result writes
     factors: Factors | None = None
+    by_agents: bool = False  # whether an LLM wrote some of the edit
+
+    @property
+    def steps(self) -> str:
+        """A plan's title is what was asked for, and its code may replace all that came before."""
+        return ", ".join(self.changes) + " (the steps as planned; later ones may replace earlier ones)" * self.by_agents
 
     @property
     def headline(self) -> str:

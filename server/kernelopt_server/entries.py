@@ -123,7 +123,7 @@ def _winner(kernel: str, version: Version, root: Path, done: Optimization, remar
     after = bottleneck.summary(done.profile, timing.candidate_ms) if timing else "unmeasured suggestion applied"
     gates = tuple(GateRow(gate.name, gate.status, gate.detail) for gate in result.gates)
     texts, title = _changed_texts(done, root, result.files), plain(f"{what}: {', '.join(result.changes)}")
-    summary = (*concessions(result.terms), *remarks)
+    summary = (*concessions(result.terms), *remarks, *[f"Changes: {result.steps}"] * result.by_agents)
     return Winner(result.run, texts, title, summary, after, gates, successors(kernel, version, texts))
 
 
@@ -136,7 +136,7 @@ def _exported(export: Export, root: Path, done: Optimization, remarks: Sequence[
         _changed_texts(done, root, result.files),
         f"{what}: {'replace' if export.earlier else 'create'} {name}",
     )
-    summary = (*concessions(result.terms), *remarks, f"Changes: {', '.join(result.changes)}")
+    summary = (*concessions(result.terms), *remarks, f"Changes: {result.steps}")
     return Winner(result.run, texts, plain(title), summary, plain(f"{after} with {name}"), gates, export=export)
 
 

@@ -126,6 +126,7 @@ def facts(compiled: Any, shared_limit: int) -> Binary:
         half_accumulators=tuple(sorted(ir.half_accumulators(ttir))),
         indirect=ir.is_indirect(ttir),
         wide_offsets=ir.has_wide_offsets(ttir),
+        atomics=ir.has_atomics(ttir),
     )
 
 

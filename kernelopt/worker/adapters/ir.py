@@ -44,6 +44,10 @@ def _dot_kind(dot: _Operation) -> str:
     return mode[1] if mode and dot.types[0] == "f32" else dot.types[0]
 
 
+def has_atomics(ttir: str) -> bool:
+    return any(operation.name.startswith(("tt.atomic_", "tt.descriptor_reduce")) for operation in _operations(ttir))
+
+
 def dots(ttir: str) -> set[str]:
     """The precision in which each tl.dot multiplies: "bf16", "tf32", "f32"..."""
     return {_dot_kind(operation) for operation in _operations(ttir) if operation.name == "tt.dot"}
