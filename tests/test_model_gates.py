@@ -1,6 +1,7 @@
 """The gates on a model's exports, and what the tuner does when one is turned away."""
 
 import contextlib
+import re
 import sys
 from types import SimpleNamespace
 
@@ -29,7 +30,16 @@ from kernelopt.worker.model import arbiter
 from models import CONVOLUTION, HALVES, RIG
 from support import changed
 
-SUM = "tmp20 = tl.sum(tmp19, 1)"
+# Each release of torch numbers its variables in another way.
+SUM = re.compile(r"(tmp\d+) = tl\.sum\((tmp\d+), 1\)")
+WEIGHT = re.compile(r"tl\.load\(in_ptr3 .*")
+
+
+def edited(text, old, new):
+    if isinstance(old, re.Pattern):
+        found = old.search(text)
+        old, new = found[0], found.expand(new)
+    return changed(text, old, new)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +64,7 @@ def judged(bench, old, new, regions=None):
     target, worker, profile, _ = bench
     regions = regions or [regions_of(profile.capture)[2], regions_of(profile.capture, 2)[-1]]
     files = Choice().candidate(target, profile.machine, profile.capture, regions).edit.files
-    text = changed(target.blobs[files[target.subject.path]].decode(), old, new)
+    text = edited(target.blobs[files[target.subject.path]].decode(), old, new)
     edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
     return Cascade(target, profile, worker, lambda _: None).check(edit).obstacle
 
@@ -73,9 +83,9 @@ def judged(bench, old, new, regions=None):
         ),
         ("    xblock_1 = 4\n", "    open('log', 'w')\n    xblock_1 = 4\n", "static", "it changes files"),
         ("grid_2 = (triton.cdiv(256,", "grid_2 = (triton.cdiv(240,", "correctness", "steps_6_to_7: in_out0[7, 16] is"),
-        (SUM, "tmp20 = tl.sum(tmp19.to(tl.float16).to(tl.float32), 1)", "correctness", "and float64 has"),
-        (SUM, "tmp20 = tl.sum(tl.minimum(tmp19, 20.0), 1)", "correctness", "step_4 (scaled by 30)"),
-        (SUM, f"tl.store(in_ptr1 + x0, tmp1 + 1, xmask)\n    {SUM}", "correctness", "step_4: "),
+        (SUM, r"\1 = tl.sum(\2.to(tl.float16).to(tl.float32), 1)", "correctness", "and float64 has"),
+        (SUM, r"\1 = tl.sum(tl.minimum(\2, 20.0), 1)", "correctness", "step_4 (scaled by 30)"),
+        (SUM, r"tl.store(in_ptr1 + x0, tmp1 + 1, xmask)\n    \g<0>", "correctness", "step_4: "),
     ],
 )
 def test_a_faulty_export_is_turned_away(bench, old, new, gate, message):
@@ -84,13 +94,13 @@ def test_a_faulty_export_is_turned_away(bench, old, new, gate, message):
 
 
 def test_another_order_of_a_sum_passes(bench):
-    assert judged(bench, SUM, "tmp20 = tl.sum(tmp19 * 3, 1) / 3\n    tmp20 = tmp20") is None
+    assert judged(bench, SUM, r"\1 = tl.sum(\2 * 3, 1) / 3\n    \1 = \1") is None
 
 
 def test_gate_3_sees_a_weight_that_is_left_out_because_it_is_one(bench):
     target, worker, profile, _ = bench
     files = Choice().candidate(target, profile.machine, profile.capture, regions_of(profile.capture)[2:3]).edit.files
-    text = changed(target.blobs[files[target.subject.path]].decode(), "tmp10 * tmp11", "tmp10")
+    text = edited(target.blobs[files[target.subject.path]].decode(), WEIGHT, "1.0")
     edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
     finding = worker.run(kinds.CheckWhole(target.subject, edit))
     assert finding.status == "failed" and finding.detail.startswith("with its weights changed after a call: output[")
