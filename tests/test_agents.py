@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import json
 import math
@@ -74,8 +75,8 @@ class Lab:
         self.text, request = text, Request(self.project.write("kernel.py", text))
         return self._with(respond, settings, lambda chosen: command.optimize(request, chosen, self.control))
 
-    def resume(self, run, respond=None, replies=(), remeasure=False, ask_again=False, **settings):
-        how = (self.control, remeasure, ask_again)
+    def resume(self, run, respond=None, replies=(), remeasure=False, ask_again=False, room=None, **settings):
+        how = (self.control, remeasure, ask_again, room)
         return self._with(respond, settings, lambda chosen: command.resume(run, replies, chosen, *how))
 
     def _with(self, respond, settings, action):
@@ -256,8 +257,10 @@ def test_a_key_that_stops_working_loses_nothing_and_the_run_goes_on_later(lab):
     assert [title_in({"messages": each}) for each in lab.asked("executor")] == ["speed = 3"]
 
 
-def test_a_run_goes_on_at_no_other_endpoint_unless_that_is_named(lab, monkeypatch):
-    result = lab.optimize(lambda _: llm_server.error(401, "no"))
+@pytest.mark.parametrize("from_files", [False, True])
+def test_a_run_goes_on_at_no_other_endpoint_unless_that_is_named(lab, monkeypatch, from_files):
+    start = functools.partial(lab.resume, lab.optimize().run) if from_files else lab.optimize
+    result = start(lambda _: llm_server.error(401, "no"))
     assert f"`kernelopt resume {result.run} --llm m --llm-url {lab.server.url}` goes on" in "".join(lab.said)
     with llm_server.scripted(team(["speed = 2"])) as other:
         monkeypatch.setenv("OPENAI_BASE_URL", other.url)
@@ -266,6 +269,12 @@ def test_a_run_goes_on_at_no_other_endpoint_unless_that_is_named(lab, monkeypatc
         assert lab.resume(result.run, team(), llm_url=other.url).speedup == pytest.approx(2 * TUNER_ALONE)
         monkeypatch.delenv("OPENAI_BASE_URL")
         assert lab.resume(result.run, team(), llm_url=None).reason == "the planner sees nothing more to try"
+
+
+def test_a_finished_run_needs_no_endpoint_for_its_last_lesson(lab):
+    script = team(["speed = 2"], summarizer=lambda _: llm_server.error(401, "no"))
+    result = lab.optimize(script, effort=Effort(iterations=1))
+    assert lab.resume(result.run, script, llm_url=None).speedup == pytest.approx(2 * TUNER_ALONE)
 
 
 def test_a_run_goes_on_at_the_endpoint_of_the_environment(lab, monkeypatch):
@@ -287,7 +296,7 @@ def test_a_run_goes_on_at_the_endpoint_of_the_environment(lab, monkeypatch):
 def test_a_planners_dead_end_is_asked_again_only_on_request(lab, respond):
     first = lab.optimize(respond, effort=Effort(iterations=1))
     assert "--ask-again" in first.reason and lab.resume(first.run, team(["speed = 2"])).usage == first.usage
-    result = lab.resume(first.run, team(["speed = 2"]), ask_again=True, llm="big", effort=Effort(reply_tokens=50_000))
+    result = lab.resume(first.run, team(["speed = 2"]), ask_again=True, llm="big", room=50_000)
     assert result.speedup == pytest.approx(2 * TUNER_ALONE)
     assert {(body["model"], body["max_completion_tokens"]) for body in lab.server.requests} == {("big", 50_000)}
     assert result.usage.replies == first.usage.replies + len(lab.server.requests)

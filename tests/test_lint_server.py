@@ -24,7 +24,7 @@ def codes(editor):
 async def test_findings_follow_typing_in_an_untrusted_workspace_and_nothing_runs(project):
     text = f"open({str(project.root / 'ran')!r}, 'w')\n" + changed(UNMASKED, "gate = tl", "_ = '🚀'; gate = tl")
     text = text.replace("\n", "\r\n")
-    async with editing(project.write("k.py", ""), text, {"trusted": False}) as editor:
+    async with editing(project.write("a folder/é.py", ""), text, {"trusted": False}) as editor:
         await editor.until(lambda: editor.diagnostics)
         (found,) = editor.diagnostics
         assert (found.code, found.severity) == ("KO201", types.DiagnosticSeverity.Warning)

@@ -4,13 +4,14 @@ import importlib.util
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from machines import RAY_ENVIRONMENT, RayCluster
-from support import KERNELOPT, SCALE, eventually, processes_with, running
+from support import KERNELOPT, ROOT, SCALE, eventually, processes_with, running
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs Ray")
 
@@ -52,3 +53,21 @@ def command_line(pid):
         return Path(f"/proc/{pid}/cmdline").read_bytes()
     except OSError:
         return b""
+
+
+def test_ray_is_kept_from_uploading_the_current_folder_under_uv(project):
+    """Its real setting is read, and nothing is joined."""
+    script = f"""
+        import runpy, sys, types
+        from importlib import import_module
+
+        def init(*_, **__):
+            del sys.modules["ray"]
+            settings = import_module("ray._private.ray_constants")
+            raise RuntimeError(f"uploads: {{settings.RAY_ENABLE_UV_RUN_RUNTIME_ENV}}")
+
+        sys.modules["ray"] = types.SimpleNamespace(init=init)
+        runpy.run_path({str(ROOT / "kernelopt/pool/ray_relay.py")!r})["main"]("nowhere", [])
+    """
+    done = subprocess.run([sys.executable, project.write("join.py", script)], capture_output=True, text=True)
+    assert "uploads: False" in done.stderr

@@ -22,7 +22,7 @@ from kernelopt.tuner.faults import Warn
 
 PROGRESS = 1.01
 PATIENCE = 2  # iterations without progress
-AGAIN = "`resume --ask-again` takes another --llm, or more --reply-tokens"
+AGAIN = "`resume --ask-again` repeats the request"
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _resume(args: argparse.Namespace, control: Control) -> Answer:
     searching.require_writable(args)
     for run in runs:
         Store(settings.root).folder(run)
-    how = (replies, settings, control, args.remeasure, args.ask_again)
+    how = (replies, settings, control, args.remeasure, args.ask_again, args.reply_tokens)
     searches = {run: functools.partial(resume, run, *how) for run in runs}
     if len(runs) == 1:
         return searching.answer(args, searches[runs[0]](), control)

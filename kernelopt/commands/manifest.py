@@ -20,7 +20,6 @@ class Team:
     token_budget: int
     effort: Effort
     experience: Experience  # as it was when the run began
-    endpoint: str | None = None  # a fingerprint of the one that it began with
 
 
 @dataclass(frozen=True)

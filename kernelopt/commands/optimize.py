@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelopt.commands.manifest import Manifest, Team, read_manifest
 from kernelopt.commands.presenter import Presenter
 from kernelopt.commands.proposers import agents_for, tuner_for
-from kernelopt.commands.reaching import fingerprint, open_model
+from kernelopt.commands.reaching import open_model
 from kernelopt.commands.repeat import resume_command
 from kernelopt.commands.workers import open_pool
 from kernelopt.errors import KernelOptError
@@ -18,6 +18,7 @@ from kernelopt.gates.own_tests import own_tests
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.codec import encode
 from kernelopt.jobs.kinds import Describe, TakeProfile
+from kernelopt.jobs.plurals import counted
 from kernelopt.jobs.records import Profile
 from kernelopt.llm import batch
 from kernelopt.pool.base import Pool, WorkerLost
@@ -28,7 +29,7 @@ from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
 from kernelopt.search.proposer import BASELINE
 from kernelopt.search.result import Result
-from kernelopt.settings import TOKEN_BUDGET, Effort, Settings
+from kernelopt.settings import TOKEN_BUDGET, Settings
 from kernelopt.store.cleaning import keep_within
 from kernelopt.store.index import Store
 from kernelopt.store.lessons import recall, remember
@@ -65,8 +66,7 @@ def optimize(request: Request, settings: Settings, control: Control) -> Optimiza
     store, team = Store(settings.root), None
     if settings.llm:
         tokens = settings.token_budget or TOKEN_BUDGET
-        endpoint = None if settings.llm_batch else fingerprint(settings)
-        team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store), endpoint)
+        team = Team(settings.llm, settings.llm_batch, tokens, settings.effort, recall(store))
     elif settings.llm_batch:
         raise KernelOptError("a batch file names its model: add --llm MODEL")
     manifest = Manifest(
@@ -90,6 +90,7 @@ def resume(
     control: Control,
     remeasure: bool = False,
     ask_again: bool = False,
+    reply_tokens: int | None = None,
 ) -> Optimization:
     """The run keeps its own seed and terms. `--llm` makes it ask an endpoint, and `--llm-batch` write a file."""
     folder = Store(settings.root).folder(run)
@@ -101,9 +102,8 @@ def resume(
             model=settings.llm or team.model,
             batch=in_files,
             token_budget=settings.token_budget or team.token_budget,
+            effort=replace(team.effort, reply_tokens=reply_tokens or team.effort.reply_tokens),
         )
-        if (room := settings.effort.reply_tokens) != Effort().reply_tokens:
-            team = replace(team, effort=replace(team.effort, reply_tokens=room))
     elif settings.llm or settings.llm_batch or replies or ask_again:
         raise KernelOptError(f"run {folder.id} has no agents: start one that has with `kernelopt optimize --llm MODEL`")
     if manifest.tested and settings.test_command is None:
@@ -113,7 +113,8 @@ def resume(
         folder.load_files(blobs)
         journal = Journal(folder, blobs)
         if ask_again:
-            journal.withdraw(dead_ends(journal.exchanges))
+            journal.withdraw(withdrawn := dead_ends(journal.exchanges))
+            control.progress(f"the run ended on {counted(len(withdrawn), 'request')} to repeat")
         for path in replies:
             _take_replies(path, journal, control)
         return _go_on(folder, replace(manifest, agents=team), journal, settings, budget, remeasure or team is None)

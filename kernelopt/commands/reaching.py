@@ -1,4 +1,4 @@
-"""The LLM that a run may ask. Its code goes to no other endpoint than its first, unless the user names one."""
+"""The LLM that a run may ask. Its code goes to no other endpoint than its last, unless the user names one."""
 
 import contextlib
 import hashlib
@@ -13,7 +13,7 @@ from kernelopt.search.journal import Journal
 from kernelopt.settings import Settings
 
 
-def fingerprint(settings: Settings) -> str:
+def _fingerprint(settings: Settings) -> str:
     """Of the endpoint's address without its credentials. Raises Unreachable if none is set."""
     return hashlib.sha256(locate(settings.llm_url).url.encode()).hexdigest()[:16]
 
@@ -36,20 +36,22 @@ class _Barred:
 def open_model(team: Team | None, settings: Settings, journal: Journal | None) -> Iterator[Model | None]:
     if team is None or team.batch:
         yield None
-    elif why := _objection(team, settings):
+    elif why := _objection(journal.endpoint if journal else None, settings):
         yield _Barred(why)
     else:
         from kernelopt.llm.endpoint import Endpoint  # openai takes a second to import, and a GPU host may not have it
 
         on_reply = journal.add_reply if journal else None
         with Endpoint(team.model, settings.llm_url, settings.llm_timeout, on_reply=on_reply) as endpoint:
+            if journal and journal.endpoint != _fingerprint(settings):
+                journal.add_endpoint(_fingerprint(settings))
             yield endpoint
 
 
-def _objection(team: Team, settings: Settings) -> str | None:
-    if settings.llm_url or not team.endpoint:
+def _objection(known: str | None, settings: Settings) -> str | None:
+    if settings.llm_url or not known:
         return None
     with contextlib.suppress(Unreachable):
-        if fingerprint(settings) == team.endpoint:
+        if _fingerprint(settings) == known:
             return None
-    return "nothing was sent, since the environment does not name the endpoint that this run began with: add --llm-url"
+    return "nothing was sent, since the environment does not name the endpoint that this run has used: add --llm-url"

@@ -115,6 +115,7 @@ def main(address: str, words: Sequence[str]) -> NoReturn:
     deadline = threading.Timer(CONNECT_S, end, [1, 2, f"{context}there was no answer in {CONNECT_S:.0f} s"])
     try:
         os.chdir(os.sep)  # Ray would put the current folder on the actor's import path
+        os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # or under `uv run` it would upload that folder
         import ray
 
         deadline.start()

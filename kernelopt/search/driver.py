@@ -142,7 +142,8 @@ class Search:
         def enough() -> bool:
             return self.budget.control.wrap_up.is_set() or not self.budget.allows(0)
 
-        self.asking.put(end.questions)
+        with contextlib.suppress(Unreachable):
+            self.asking.put(end.questions)
         yield
         with contextlib.suppress(Unreachable):
             while end.questions and not enough() and self.asking.wait(enough):

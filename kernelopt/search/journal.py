@@ -28,6 +28,7 @@ class Journal:
         self._suggestions: dict[str, Suggestions] = {}
         self._answers: dict[str, Any] = {}
         self._wasted = Usage()
+        self.endpoint: str | None = None  # a fingerprint of the last that it was given
         self.verdicts: dict[int, Verdict] = {}  # by attempt, in the order they were reached
         self.seconds = 0.0  # that earlier commands spent on the run
         for entry in folder.entries():
@@ -113,6 +114,9 @@ class Journal:
     def add_reply(self, reply: Reply) -> None:
         self._add({"reply": encode(reply)})
 
+    def add_endpoint(self, fingerprint: str) -> None:
+        self._add({"endpoint": fingerprint})
+
     def withdraw(self, questions: Sequence[str]) -> None:
         """They can then be put again. What they cost still counts."""
         self._add({"withdrawn": list(questions)})
@@ -154,6 +158,8 @@ class Journal:
                 self._exchanges[question["id"]] = Exchange(decode(Question, question))
             case {"reply": reply}:
                 self._exchanges[reply["id"]] = replace(self._exchanges[reply["id"]], reply=decode(Reply, reply))
+            case {"endpoint": fingerprint}:
+                self.endpoint = fingerprint
             case {"withdrawn": questions}:
                 replies = (self._exchanges.pop(name).reply for name in questions)
                 self._wasted = sum((each.usage for each in replies if each), self._wasted)

@@ -108,9 +108,9 @@ async def show_diff(server: Server, document: Document, diff: Diff) -> None:
 
 
 async def show_file(server: Server, path: Path) -> bool:
-    """False if the editor has no way to."""
+    """False if the editor has no way to, or could not."""
     window = server.client_capabilities.window
     if not (window and window.show_document and window.show_document.support):
         return False
-    await server.window_show_document_async(types.ShowDocumentParams(server.uri_of(path), take_focus=True))
-    return True
+    shown = await server.window_show_document_async(types.ShowDocumentParams(server.uri_of(path), take_focus=True))
+    return bool(shown.success)

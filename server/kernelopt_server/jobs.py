@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from kernelopt.errors import Aborted
 from kernelopt.jobs.records import Machine
@@ -72,14 +73,22 @@ def report_status(server: Server) -> None:
     server.notify("status", gpu=server.gpu, job=", ".join(title for _, title in server.running) or None)
 
 
+async def _progress_token(server: Server) -> str | None:
+    """None if the editor shows no progress, or declines to now."""
+    window, token = server.client_capabilities.window, str(uuid.uuid4())
+    if window and window.work_done_progress:
+        with contextlib.suppress(JsonRpcException):
+            await server.work_done_progress.create_async(token)
+            return token
+    return None
+
+
 @contextlib.asynccontextmanager
 async def _progress(server: Server, title: str, control: Control) -> AsyncIterator[Callable[[str], None]]:
-    window = server.client_capabilities.window
-    if not (window and window.work_done_progress):
+    progress, token = server.work_done_progress, await _progress_token(server)
+    if token is None:
         yield lambda _: None
         return
-    progress, token = server.work_done_progress, str(uuid.uuid4())
-    await progress.create_async(token)
     progress.begin(token, types.WorkDoneProgressBegin(title, cancellable=True))
     progress.tokens[token].add_done_callback(lambda _: control.abort.set())
     try:

@@ -43,7 +43,8 @@ def did_close(server: Server, params: types.DidCloseTextDocumentParams) -> None:
     """Its jobs go on: VS Code closes a previewed file at a click on another."""
     uri = params.text_document.uri
     server.opened = {path: each for path, each in server.opened.items() if each != uri}
-    for other in server.workspace.text_documents.keys() - {*server.opened.values()}:  # the same file, through a link
+    still_open = {each.uri for each in server.workspace.text_documents.values()}
+    for other in still_open - {*server.opened.values()}:  # the same file, through a link
         _note_open(server, other)
     if not is_running(server, uri):
         server.documents.pop(uri, None)

@@ -38,7 +38,7 @@ def forget(server: Server, uri: str) -> None:
 
 def current(server: Server, uri: str) -> Linted | None:
     """The findings in the text as it is now. None while it does not parse."""
-    if server.options.get("lint") is False or uri not in server.workspace.text_documents:
+    if server.options.get("lint") is False or not server.is_open(uri):
         return None
     text, known = normalized(server.text(uri)), server.linted.get(uri)
     return known if known and known.text == text else _lint(server, uri, text)[0]

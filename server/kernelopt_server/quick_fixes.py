@@ -62,7 +62,7 @@ def fix_all(server: Server, uri: str) -> Iterator[types.CodeAction]:
 
 def edit_of(server: Server, data: dict[str, Any]) -> types.WorkspaceEdit:
     uri = data["uri"]
-    present = server.text(uri) if uri in server.workspace.text_documents else ""
+    present = server.text(uri) if server.is_open(uri) else ""
     text = normalized(present)
     if _digest(text) != data["text"]:
         raise KernelOptError("the file has changed since this fix was offered")

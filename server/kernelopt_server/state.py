@@ -5,6 +5,7 @@ import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -80,6 +81,10 @@ class Server(LanguageServer):
         """As the user sees the file."""
         uri = self.opened.get(path) or self.opened.get(path.resolve())
         return normalized(self.text(uri)) if uri else read_saved(path)
+
+    def is_open(self, uri: str) -> bool:
+        """pygls keeps documents under their URIs without the escapes."""
+        return unquote(uri) in self.workspace.text_documents
 
     def uri_of(self, path: Path) -> str:
         return self.opened.get(path, path.as_uri())
