@@ -1,9 +1,10 @@
 """Optimize a target, or go on with a run."""
 
 import contextlib
+import functools
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -139,7 +140,7 @@ def _go_on(
     target, settings = source.target(settings.root, journal.blobs), settings.of_run(source.subject)
     agents = team and agents_for(target, manifest, team, folder.id, budget)
     name = folder.id if folder.path.parent == (store.path / "runs").resolve() else relative_path(folder.path)
-    again = resume_command(name, settings)
+    again = functools.partial(resume_command, name, settings)
     with (
         _resumable(again),
         open_model(team, settings, journal) as model,
@@ -159,11 +160,11 @@ def _go_on(
 
 
 @contextlib.contextmanager
-def _resumable(again: str) -> Iterator[None]:
+def _resumable(again: Callable[[], str]) -> Iterator[None]:
     try:
         yield
     except WorkerLost as error:
-        raise WorkerLost(f"{str(error).rstrip('.')}; `{again}` goes on from here") from error
+        raise WorkerLost(f"{str(error).rstrip('.')}; `{again()}` goes on from here") from error
 
 
 @contextlib.contextmanager

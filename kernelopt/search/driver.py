@@ -1,7 +1,7 @@
 """Runs a search: profile, let the proposer step until it or the budget is done, then the gates."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kernelopt.errors import KernelOptError
@@ -33,7 +33,7 @@ class Search:
     budget: Budget
     asking: Asking
     tests: OwnTests | None = None
-    again: str = "kernelopt resume"  # the command that goes on with it
+    again: Callable[[], str] = lambda: "kernelopt resume"  # words the command that goes on with it
 
     def run(self) -> Result:
         self._say("starting a worker")
@@ -103,7 +103,7 @@ class Search:
                     return self._stalled(step)
         except Unreachable as error:
             reason = f"{error}; the run can be resumed"
-            self._say(f"warning: {error}; `{self.again}` goes on from here")
+            self._say(f"warning: {error}; `{self.again()}` goes on from here")
         self.asking.open.clear()
         return Done(reason)
 

@@ -67,8 +67,7 @@ class Journal:
 
     @property
     def unanswered(self) -> dict[str, Question]:
-        with self._lock:
-            return {name: each.question for name, each in self._exchanges.items() if each.reply is None}
+        return {name: each.question for name, each in self.exchanges.items() if each.reply is None}
 
     def verified_ancestors(self, number: int) -> tuple[Edit, ...]:
         """What a candidate builds on that has passed gate 2. A rewrite may leave such lines to other callers."""

@@ -1,4 +1,4 @@
-"""A model with library calls, reductions, a scan, reused buffers and slices of one. No two inputs have one shape."""
+"""A model with library calls, reductions, scans, and kernels that write slices of one buffer."""
 
 import torch
 from torch import nn
