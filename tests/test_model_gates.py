@@ -27,7 +27,7 @@ from kernelopt.tuner.model.choice import Choice
 from kernelopt.tuner.model.tuner import ModelTuner
 from kernelopt.worker.judge.pairs import Mismatch, roughly_equal
 from kernelopt.worker.model import arbiter
-from models import CONVOLUTION, HALVES, RIG
+from models import CONVOLUTION, HALVES, REVERSE_SUM, RIG
 from support import changed
 
 # Each release of torch numbers its variables in another way.
@@ -117,6 +117,32 @@ def test_gate_3_sees_a_stale_copy_of_a_weight(bench):
         kinds.CheckWhole(target.subject, Edit(target.blobs.add_files({target.subject.path: text.encode()})))
     )
     assert finding.status == "failed" and finding.detail.startswith("with its weights changed after a call")
+
+
+LATER = """
+    vars(step_1)["calls"] = vars(step_1).get("calls", 0) + 1
+    out0.mul_({} if vars(step_1)["calls"] > 10 else 1)
+
+\\g<0>"""
+
+
+@pytest.mark.parametrize(
+    ("model", "findings"),
+    [
+        (REVERSE_SUM, {1.0000001: "", 1.001: "and float64 has", 1.5: "far from the baseline's"}),
+        (changed(REVERSE_SUM, "cumsum(x.", "cumsum(x.add_(1)."), {1.00002: "", 1.5: "far from the baseline's"}),
+    ],
+    ids=["without a state", "with one, which float64 cannot follow"],
+)
+def test_gate_4_sees_results_that_go_wrong_only_after_many_calls(tmp_path, model, findings):
+    with bench_of(model, tmp_path.resolve()) as (target, worker, profile, _):
+        files = Choice().candidate(target, profile.machine, profile.capture, regions_of(profile.capture)[:1]).edit.files
+        for factor, message in findings.items():
+            text = target.blobs[files[target.subject.path]].decode()
+            text = edited(text, re.compile(r"\n\n\n# What follows"), LATER.format(factor))
+            edit = Edit(target.blobs.add_files({target.subject.path: text.encode()}))
+            outputs = worker.run(kinds.RunRace(target.subject, edit)).outputs
+            assert outputs.status == ("failed" if message else "passed") and message in outputs.detail, outputs
 
 
 def test_a_part_of_a_buffer_is_judged_alone_and_the_rest_must_stay(tmp_path):

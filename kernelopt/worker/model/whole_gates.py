@@ -1,5 +1,6 @@
 """The evidence for gates 3 and 4 of a model: its export in a fresh process, called as its user would."""
 
+import contextlib
 import os
 import random
 import time
@@ -60,6 +61,14 @@ class _Trial:
         references = (lambda: eager, lambda: self._compiled(self._session.bench, Edit()))
         return arbiter.require_same(self._session, actual, references, self._wide, self._unsettled)
 
+    def compare_timed(self, baseline: dict[str, Any], actual: dict[str, Any]) -> None:
+        """Outputs after many calls. Float64 makes one call, so it cannot follow a model that keeps a state."""
+        if not roughly_equal(baseline, actual):
+            raise Mismatch("they are far from the baseline's")
+        references = (lambda: baseline, lambda: {"output": self._eager()["output"]})
+        with contextlib.suppress(NoWideRun):
+            arbiter.require_same(self._session, actual, references, self._wide)
+
     def _made(self) -> tuple[torch.nn.Module, instance.Arguments]:
         model = self._session.maker.model()
         if self._unsettled:
@@ -116,9 +125,14 @@ def run_race(session: ModelSession, edit: Edit) -> Race:
                     began = time.perf_counter()
                     times = sides[side][0].ask("lap", seed=seed, repeats=repeats, keep=round_ == ROUNDS - 1)
                     samples[side] += [(*times, (time.perf_counter() - began) * 1e3 / repeats)] * (round_ >= 0)
-            same = roughly_equal(session.fetch(first), session.fetch(second))
+            outputs = session.fetch(first), session.fetch(second)
         except Fault as error:
             return Race((), (), Finding("skipped" if error.kind in NOT_ITS_FAULT else "failed", str(error)))
     baseline, candidate = (Laps(*zip(*each, strict=True)) for each in samples)  # type: ignore[arg-type]
-    outputs = Finding("passed", "") if same else Finding("failed", "they are far from the baseline's")
-    return Race((baseline,), (candidate,), outputs)
+    try:
+        with session.leased():
+            _Trial(session, seed, unsettled=False, again=False).compare_timed(*outputs)
+    except Mismatch as mismatch:
+        example = Counterexample(", ".join(session.capture({}).signature))
+        return Race((baseline,), (candidate,), arbiter.failure("", mismatch, example))
+    return Race((baseline,), (candidate,), Finding("passed", ""))
