@@ -111,6 +111,12 @@ def in_place(x):
 def with_a_file(x, file):
     return scale(x, 3.0)
 
+def labelled(x):
+    return scale(x, 3.0), {"made by": range(3)}
+
+def descend(p):
+    return p - scale(p.grad, 0.1)
+
 def fails(x):
     scale(x, 4.0)
     raise ValueError
@@ -149,6 +155,9 @@ with contextlib.suppress(ValueError):
     k.fails(torch.ones(24))
 k.Layer()(torch.ones(25)), k.Outer()(torch.ones(26)), users_own(torch.ones(27))
 k.only_with_a_file(torch.ones(28), sys.stdin), k.Doubling.scaled(torch.ones(20))
+p = torch.ones(18, requires_grad=True)
+p.grad = torch.ones(18)
+k.descend(p), k.labelled(torch.ones(19))
 with torch.autocast("cpu"), torch.no_grad():
     both = torch.ones(2, 29)
     k.scale(both[1], 1.0)
@@ -157,12 +166,51 @@ torch.compile(lambda x: x.sin() + 1, backend="eager", fullgraph=True)(both)
     said = record(project, script).stderr
     chosen = {call.shapes[0][0]: call for call in calls(project)}
     assert {size: call.function for size, call in chosen.items()} == {
-        **dict.fromkeys((21, 23, 24, 26, 27, 29), "scale"),
+        **dict.fromkeys((18, 19, 21, 23, 24, 26, 27, 29), "scale"),
         **{20: "Doubling.scaled", 22: "in_place", 25: "Layer.forward"},
     }
     assert (chosen[29].autocast, chosen[29].grad, chosen[21].grad) == ("bfloat16", False, True)
     assert "only_with_a_file() cannot be called again: its argument `file` is or holds a TextIOWrapper" in said
     assert "warning" not in said
+
+
+def test_a_forward_pass_keeps_every_shape_however_many_calls_come_first(project):
+    project.write("k.py", BARE)
+    script = """
+import k
+def forward(x):
+    return [k.scale(x[:n], 2.0) for n in [20] * 12 + [*range(21, 40)]]
+forward(torch.ones(50))
+"""
+    assert "warning" not in record(project, script).stderr
+    assert {call.shapes[0][0]: call.count for call in calls(project)} == {20: 12} | dict.fromkeys(range(21, 40), 1)
+
+
+def test_a_call_whose_values_were_never_read_gets_a_warning(project):
+    project.write("k.py", BARE + "\ndef wrapped(x):\n    return scale(x, 2.0)\n")
+    script = """
+import k
+def forward(x):
+    return [k.wrapped(x) for _ in range(12)], k.scale(x[:7], 2.0)
+forward(torch.ones(50))
+"""
+    assert "a call of scale() was left out" in record(project, script).stderr
+    assert [call.function for call in calls(project)] == ["wrapped"]
+
+
+def test_torch_compile_does_not_compile_the_recorder(project):
+    project.write("k.py", BARE)
+    script = """
+import k
+from torch._dynamo.utils import counters
+between = torch.compiler.disable(k.scale)
+torch.compile(lambda x: between(x.sin(), 2.0).cos(), backend="eager")(torch.ones(40))
+print(counters["stats"]["unique_graphs"], counters["frames"]["total"])
+"""
+    done = record(project, script)
+    alone = subprocess.run([sys.executable, "script.py"], cwd=project.root, capture_output=True, text=True, check=True)
+    assert done.stdout == alone.stdout and "warning" not in done.stderr
+    assert [call.shapes for call in calls(project)] == [[[40]]]
 
 
 def test_the_size_limit_and_recording_again(project):
@@ -245,6 +293,38 @@ k.backward(checkpoint(k.Scale.apply, torch.ones(32, requires_grad=True), use_ree
     assert {call.function for call in calls(project)} == {"Scale.apply"}
     found = {(call.shapes[0][0], call.grad, call.backward) for call in calls(project)}
     assert found == {(31, True, True), (32, False, False), (32, True, True)}
+
+
+def test_a_backward_pass_of_a_function_that_cannot_be_called_again(project):
+    more = """
+class Hooked(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x, hook: x + 1)
+    backward = staticmethod(lambda ctx, dy: (scale(dy.contiguous(), 1.0), None))
+"""
+    project.write("k.py", BARE + IN_ANOTHER_THREAD + more)
+    record(project, "import k\nk.backward(k.Hooked.apply(torch.ones(33, requires_grad=True), lambda: None))")
+    assert [(call.function, call.shapes) for call in calls(project)] == [("scale", [[33]])]
+
+
+def test_what_a_checkpoint_computes_again_is_no_part_of_another_calls_backward_pass(project):
+    more = """
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * x
+
+    backward = staticmethod(lambda ctx, dy: 2 * dy * ctx.saved_tensors[0])
+"""
+    project.write("k.py", BARE + more)
+    script = """
+import k
+from torch.utils.checkpoint import checkpoint
+block = lambda x: k.Square.apply(x + k.scale(x.detach(), 2.0))
+checkpoint(block, torch.ones(34, requires_grad=True), use_reentrant=False).sum().backward()
+"""
+    record(project, script)
+    assert [(call.function, call.count) for call in calls(project)] == [("scale", 2)]
 
 
 def test_an_autotuners_trials_are_not_watched(project):

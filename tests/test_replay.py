@@ -131,6 +131,50 @@ def test_a_torch_library_op(project):
     assert project.json("optimize", "k.py")["outcome"] == "unmeasured"
 
 
+STEP = """
+@torch.no_grad()
+def step(p, factor):
+    p.add_(1)
+    scale_kernel[(triton.cdiv(p.numel(), 128),)](p, p, p.numel(), factor, BLOCK=128)
+"""
+
+
+@pytest.mark.parametrize("given", ["p", "p + 1"])
+def test_what_is_written_to_a_tensor_that_needs_gradients_is_compared(project, given):
+    project.write("k.py", text := KERNEL + STEP)
+    record_script(project, f"import k\np = torch.nn.Parameter(torch.randn(320))\nk.step({given}, 0.5)")
+    with bench(project, "k.py") as on:
+        on.accepts({"k.py": changed(text, "x * factor", "x * (factor / 3) * 3")})
+        on.rejects({"k.py": changed(text, "x * factor", "x * factor * 1.01")}, "correctness", "inputs[0]")
+
+
+SAVING = """
+class Square(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        slope, n = torch.empty_like(x), x.numel()
+        scale_kernel[(triton.cdiv(n, 128),)](x, slope, n, 2.0, BLOCK=128)
+        ctx.save_for_backward(slope)
+        return x * x
+
+    @staticmethod
+    def backward(ctx, dy):
+        return dy * ctx.saved_tensors[0]
+"""
+
+
+def test_a_backward_pass_without_kernels_shows_what_they_saved(project):
+    project.write("k.py", text := KERNEL + SAVING)
+    script = "import k\ny = k.Square.apply(torch.randn(320, requires_grad=True))\n"
+    record_script(project, script + "y.sum().backward()")
+    with bench(project, "k.py") as on:
+        on.rejects({"k.py": changed(text, "x * factor", "x + factor")}, "correctness", "gradients[0]")
+    record_script(project, script)
+    with bench(project, "k.py") as on:
+        whole = on.judge({"k.py": changed(text, "x * factor", "factor * x")}).gates[2]
+        assert "gradients are compared only where a backward pass was recorded" in whole.detail
+
+
 OBJECTS = """
 import dataclasses, enum, typing
 

@@ -23,7 +23,7 @@ class Copies(TorchFunctionMode):
 
 def double_in_place(x, same, lengths):
     assert x is same
-    return x.mul_(int(lengths[0]))
+    return x.mul_(int(lengths.add_(1)[0]) - 1)
 
 
 def test_a_prepared_call_copies_nothing_of_its_own():
@@ -33,12 +33,13 @@ def test_a_prepared_call_copies_nothing_of_its_own():
     programs = SimpleNamespace(module=lambda _: SimpleNamespace(f=double_in_place), owns=lambda _: True)
     x = torch.ones(5, requires_grad=True)
     call = Call(Replayed(recorded, programs, "cpu"), [x, x, torch.tensor([2])])
-    for prepared, copies in ((False, 3), (True, 0), (False, 2)):
+    for prepared, copies in ((False, 4), (True, 0), (False, 3)):
         if prepared:
             call.prepare()
         with Copies() as seen:
             found = call()
         assert seen.count == copies and found["output"].tolist() == [2.0] * 5
+        assert [each.tolist() for each in found["inputs"]] == [[2.0] * 5, [2.0] * 5, [3]]
         assert torch.equal(found["gradients"][0], 2 * upstream_gradient(x, 0))
 
 

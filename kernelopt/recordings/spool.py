@@ -10,6 +10,8 @@ from kernelopt.jobs.codec import decode
 from kernelopt.jobs.recording import KernelUse, RecordedCall
 from kernelopt.recordings.shelf import Missed, Recording, stored_path
 
+UNREAD = "a call of {}() was left out, as its values were not read; make it once by itself, outside any CUDA graph"
+
 
 def collect(spool: Path, project: Path) -> tuple[Recording, list[str]]:
     """With the recorder's warnings."""
@@ -17,6 +19,7 @@ def collect(spool: Path, project: Path) -> tuple[Recording, list[str]]:
     counts: collections.Counter[str] = collections.Counter()
     kernels: dict[str, dict[KernelUse, None]] = collections.defaultdict(dict)
     missed, warnings = dict[Missed, None](), dict[str, None]()
+    with_backward, unread = set[str](), dict[str, str]()
     for entry in _entries(spool):
         match entry:
             case {"key": key, "call": call}:
@@ -26,12 +29,18 @@ def collect(spool: Path, project: Path) -> tuple[Recording, list[str]]:
                 counts[key] += count
             case {"key": key, "kernel": [file, name], "backward": backward, "launchers": launchers}:
                 kernels[key][KernelUse(stored_path(project, file), name, backward, tuple(launchers))] = None
+            case {"key": key, "backward": True}:
+                with_backward.add(key)
+            case {"key": key, "unread": function}:
+                unread[key] = function
             case {"missed": [file, name], "reason": reason}:
                 missed[Missed(stored_path(project, file), name, reason)] = None
             case {"warning": warning}:
                 warnings[warning] = None
+    with_backward |= {key for key, uses in kernels.items() if any(each.backward for each in uses)}
+    warnings |= {UNREAD.format(function): None for key, function in unread.items() if key not in calls}
     found = [
-        replace(call, count=counts[key] or 1, kernels=(*uses,), backward=any(each.backward for each in uses))
+        replace(call, count=counts[key] or 1, kernels=(*uses,), backward=key in with_backward)
         for key, call in calls.items()
         if (uses := kernels[key])
     ]

@@ -1,5 +1,6 @@
 """Calls a workload's entry."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -39,6 +40,7 @@ class Call:
 
     def __init__(self, entry: Callable[..., Any], arguments: list[Any]) -> None:
         self._entry, self._arguments = entry, arguments
+        self._replayed = inner if isinstance(inner := inspect.unwrap(entry), Replayed) else None
         self._sources = [tensor for tensor in tensors_in(arguments) if tensor.requires_grad]
         self._upstream: list[torch.Tensor] = []  # made once
         self._copies: list[torch.Tensor] = []
@@ -46,13 +48,14 @@ class Call:
     def prepare(self) -> None:
         """Makes the copies that the next call would begin with, so that its time is the user's code's alone."""
         self._copies = [gradient.clone() for gradient in self._upstream]
-        if isinstance(self._entry, Replayed):
-            self._entry.prepare(*self._arguments)
+        if self._replayed:
+            self._replayed.prepare(*self._arguments)
 
     def __call__(self) -> dict[str, Any]:
         """All that a caller can see afterwards."""
-        observed = {"output": self._entry(*self._arguments), "inputs": self._arguments}
-        roots = [tensor for tensor in tensors_in(observed["output"]) if tensor.grad_fn] if self._sources else []
+        output = self._entry(*self._arguments)
+        observed = {"output": output, "inputs": self._replayed.given if self._replayed else self._arguments}
+        roots = [tensor for tensor in tensors_in(output) if tensor.grad_fn] if self._sources else []
         if roots:
             self._upstream = self._upstream or [upstream_gradient(root, seed) for seed, root in enumerate(roots)]
             # Copies, because some backward kernels write their result over the gradient that they are given.

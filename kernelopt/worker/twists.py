@@ -1,5 +1,6 @@
 """Variations that change how a call is made, and not its arguments."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -22,12 +23,14 @@ def unsettle(model: torch.nn.Module) -> None:
 
 
 def twisted(entry: Callable[..., Any], twist: str | None) -> Callable[..., Any]:
+    @functools.wraps(entry, updated=())
     def with_strided_gradients(*arguments: Any) -> Any:
         output = entry(*arguments)
         for tensor in (tensor for tensor in tensors_in(output) if tensor.grad_fn):
             tensor.register_hook(lambda gradient: torch.stack([gradient, -gradient], -1)[..., 0])  # type: ignore[no-untyped-call]
         return output
 
+    @functools.wraps(entry, updated=())
     def side_by_side(*arguments: Any) -> Any:
         with schedule.side_by_side():
             return entry(*arguments)

@@ -41,7 +41,10 @@ def _entries(session: Session) -> str:
     calls, left_out = session.replay.calls, session.replay.left_out
     names = ", ".join(dict.fromkeys(f"{call.function}()" + " and backward" * call.backward for call in calls))
     lightest = counted(left_out, "lightest call")
-    return f"{names} as recorded" + f" (all but the {lightest}; see --max-calls)" * bool(left_out)
+    remarks = [f"all but the {lightest}; see --max-calls"] * bool(left_out)
+    if any(call.grad and not call.backward and any(each.requires_grad for each in call.tensors) for call in calls):
+        remarks.append("gradients are compared only where a backward pass was recorded")
+    return f"{names} as recorded" + "".join(f" ({each})" for each in remarks)
 
 
 def _judge_first_call(comparison: Comparison, case: Case, run: Run) -> None:

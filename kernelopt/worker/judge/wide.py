@@ -202,7 +202,8 @@ def _run(session: Session, method: _Method, inputs: Inputs, names: set[str], nud
         session.make_room(inputs)
         observed = {name: leaf for name, leaf in leaves(programs.run(method.overlay, run)) if name in names}
     numbers = {name: torch.tensor(leaf, dtype=torch.float64) for name, leaf in observed.items() if type(leaf) is float}
-    return numbers | {name: leaf.detach() for name, leaf in observed.items() if isinstance(leaf, Tensor)}
+    tensors = {name: leaf.detach().to(session.device) for name, leaf in observed.items() if isinstance(leaf, Tensor)}
+    return numbers | tensors
 
 
 @contextlib.contextmanager

@@ -32,6 +32,19 @@ def tensors_in(value: Any, depth: int = 4) -> Iterator[Any]:
         yield from tensors_in(getattr(value, "__dict__", {}), depth - 1)
 
 
+def incomparable(result: Any, depth: int = 8) -> str | None:
+    """The kind of a part of a result that the gates cannot compare."""
+    torch = sys.modules["torch"]
+    if result is None or isinstance(result, torch.Tensor | torch.dtype | bool | int | float | str):
+        return None
+    if dataclasses.is_dataclass(result) and hasattr(result, "__dict__"):
+        result = vars(result)
+    if not (depth and isinstance(result, list | tuple | dict)):
+        return type(result).__name__
+    parts = result.items() if isinstance(result, dict) else result
+    return next(filter(None, (incomparable(part, depth - 1) for part in parts)), None)
+
+
 def storage_of(tensor: Any) -> int:
     try:
         return int(tensor.untyped_storage().data_ptr())

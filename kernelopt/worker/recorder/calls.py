@@ -4,7 +4,6 @@ That is the outermost call within the kernel's own library whose arguments are p
 Failing that, it is the innermost one that can be made again at all, such as a method of a small module.
 """
 
-import collections
 import contextlib
 import dis
 import functools
@@ -14,25 +13,17 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import CellType, CodeType, FrameType, FunctionType
-from typing import Any
+from typing import Any, ClassVar
 
 from . import graph
-from .arguments import Unfit, storage_of, tensors_in
+from .arguments import Unfit, incomparable, storage_of, tensors_in
+from .ledger import MOST_KINDS, Choice, Ledger
 from .notes import Note
 from .places import Name, Places, can_be_called_again, found_under, resolved
 from .spool import Spool
 
-MOST_KINDS = 64  # of calls, for one function
-MOST_IN_VAIN = 8  # copies of a function's tensors that came to nothing
 RETURNS = {dis.opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if name in dis.opmap}
 NO_LAUNCHER = "no function around its launch takes the tensors as arguments"
-
-
-@dataclass
-class _Choice:
-    note: Note
-    kernels: dict[Name, tuple[str, ...]]  # each with the launchers on the way to it
-    count: int = 1
 
 
 @dataclass
@@ -43,7 +34,7 @@ class _Open:
     unfit: str | None = None
     kernels: dict[Name, tuple[str, ...]] = field(default_factory=dict)
     unclaimed: dict[Name, str] = field(default_factory=dict)  # each with the reason
-    choices: dict[str, _Choice] = field(default_factory=dict)
+    choices: dict[str, Choice] = field(default_factory=dict)
     in_place: bool = True  # whether its kernels were given only its own arguments
     has_backward: bool = False  # whether a backward pass ran within it
     node: object = field(default_factory=graph.node)  # in whose backward pass it was called
@@ -57,11 +48,12 @@ class _Thread(threading.local):
 
 
 class Calls:
+    entrances: ClassVar[set[CodeType]] = set()  # beside `on_event`, the code through which the command comes here
+
     def __init__(self, places: Places, spool: Spool) -> None:
         self.places, self.spool, self._thread = places, spool, _Thread()
-        self._written: dict[Name, set[str]] = collections.defaultdict(set)
+        self._ledger = Ledger(spool)
         self._stacks: dict[str, list[_Open]] = {}  # by call, that of the thread that last made it
-        self._in_vain: collections.Counter[tuple[Name, bool]] = collections.Counter()
 
     @contextlib.contextmanager
     def harmless(self) -> Iterator[None]:
@@ -117,18 +109,18 @@ class Calls:
         if not returned:  # what it launched before it raised is no call that anyone wants served
             done.kernels, done.unclaimed, done.applies = {}, {}, False
         if done.note:
-            self._choose(done, done.note, outputs)
+            self._choose(done, done.note, outputs, incomparable(result) if done.kernels or done.applies else None)
         elif done.unfit:
             done.unclaimed = {each: done.unfit if why == NO_LAUNCHER else why for each, why in done.unclaimed.items()}
         elif done.is_op and any(tensor.grad_fn for tensor in outputs):
             self._carry_gradients(done, outputs)
-        elif node := next((tensor.grad_fn for tensor in outputs if tensor.grad_fn), None):
+        if node := next((tensor.grad_fn for tensor in outputs if tensor.grad_fn), None):
             node.register_prehook(self._watch_this_thread)  # its backward pass may call launchers, as a checkpoint's
         if stack:
             _pass_up(done, stack[-1])
             return
         for key, choice in done.choices.items():
-            self._write(key, choice)
+            self._ledger.write(key, choice)
         for kernel, reason in done.unclaimed.items():
             self.spool.once(missed=[str(kernel.file), kernel.name], reason=reason)
 
@@ -136,6 +128,7 @@ class Calls:
         watched = self.places.watches(code.co_filename)
         if not hasattr(sys.modules.get("torch"), "compiler"):  # it is not imported yet, or not to its end
             return
+        graph.hide_from_dynamo(self.on_event.__code__, *self.entrances)
         if code.co_qualname == "Function.apply" and frame.f_globals["__name__"] == "torch.autograd.function":
             self._enter_apply(frame, **{name: frame.f_locals[name] for name in ("cls", "args", "kwargs")})
         elif watched and can_be_called_again(code) and (file := resolved(code.co_filename)):
@@ -148,6 +141,9 @@ class Calls:
                 function = inspect.unwrap(attribute) if callable(attribute) else None
                 signature = _signature(function) if getattr(function, "__code__", None) is code else _bare(code)
                 self._enter(frame, Name(file, code.co_qualname), signature, given)
+        if watched and "grad" in code.co_names:
+            for each in (each for each in self._thread.stack if each.note and each.note.has_gradients):
+                each.note, each.unfit = None, f"{each.name}() cannot be called again: it reads an argument's .grad"
 
     def _enter_classmethod(self, frame: FrameType, function: Any, cls: Any) -> None:
         """It goes by the name of the class that it was called on, unless that has another such method."""
@@ -178,17 +174,14 @@ class Calls:
         opened, stack = _Open(token, callee.name), self._thread.stack
         try:
             opened.note = note = Note(self.places, callee, signature, given)
-            written, in_vain = self._written[callee], self._in_vain[callee, bool(stack)]
-            if note.key not in written and len(written) < MOST_KINDS and in_vain < MOST_IN_VAIN:
-                self._in_vain[callee, bool(stack)] += 1
-                note.take_samples()
+            self._ledger.sample(note, bool(stack))
         except Unfit as error:
             opened.unfit = f"{callee.name}() cannot be called again: {error}"
         stack.append(opened)
 
-    def _choose(self, done: _Open, note: Note, outputs: list[Any]) -> None:
+    def _choose(self, done: _Open, note: Note, outputs: list[Any], stranger: str | None) -> None:
         """Makes this call the choice for those of its kernels for which it is better than the calls within it."""
-        shows = (outputs or done.in_place) and not done.has_backward
+        shows = (outputs or done.in_place) and not done.has_backward and not stranger
         served = {kernel for kernel in done.kernels if self.places.serves(note.callee.file, kernel.file)}
         claimed = {*done.unclaimed, *(() if note.has_object else served)}
         if shows and (claimed or (done.applies and any(tensor.grad_fn for tensor in outputs))):
@@ -196,10 +189,11 @@ class Calls:
             self._mark(outputs, note.producers, key)
             replaced = [each for each, inner in done.choices.items() if inner.kernels and {*inner.kernels} <= claimed]
             done.choices = {each: inner for each, inner in done.choices.items() if each not in replaced}
-            done.choices[key] = _Choice(note, {kernel: (done.name, *done.kernels[kernel]) for kernel in claimed})
+            done.choices[key] = Choice(note, {kernel: (done.name, *done.kernels[kernel]) for kernel in claimed})
             done.unclaimed = {}
         elif done.unclaimed:
-            reason = "it runs a backward pass" if done.has_backward else "it returns no tensor"
+            returns = f"it returns a {stranger}" if stranger else "it returns no tensor"
+            reason = "it runs a backward pass" if done.has_backward else returns
             done.unclaimed = dict.fromkeys(done.unclaimed, f"{done.name}() cannot be compared: {reason}")
         note.finish()
 
@@ -216,27 +210,13 @@ class Calls:
     def _mark(self, outputs: list[Any], before: list[Any], key: str) -> None:
         self._stacks[key] = self._thread.stack
         graph.mark(outputs, before, key)
+        # A backward pass that launches no kernel still uses what the kernels have saved.
+        for node in {tensor.grad_fn for tensor in outputs} - {None, *before}:
+            node.register_prehook(lambda _: self.spool.once(key=key, backward=True))
 
     def _watch_this_thread(self, *_: Any) -> None:
         if sys.getprofile() is None:
             sys.setprofile(self.on_event)
-
-    def _write(self, key: str, choice: _Choice) -> None:
-        note, spool = choice.note, self.spool
-        written = self._written[note.callee]
-        self._in_vain[note.callee, True] = self._in_vain[note.callee, False] = 0
-        if key not in written and len(written) >= MOST_KINDS:
-            spool.warn(
-                f"{note.callee.name}() was called in over {MOST_KINDS} ways; the first {MOST_KINDS} were recorded"
-            )
-            return
-        if key not in written and note.samples is not None:
-            written.add(key)
-            if not note.write(key, spool):
-                spool.warn(f"calls of {note.callee.name}() were left out, as the recordings are at their size limit")
-        spool.count(key, choice.count)
-        for kernel, launchers in choice.kernels.items():
-            spool.once(key=key, kernel=[str(kernel.file), kernel.name], backward=False, launchers=launchers)
 
 
 def _pass_up(done: _Open, caller: _Open) -> None:
@@ -245,6 +225,7 @@ def _pass_up(done: _Open, caller: _Open) -> None:
     caller.unclaimed |= done.unclaimed
     for key, choice in done.choices.items():
         if key in caller.choices:
+            caller.choices[key].note.samples = caller.choices[key].note.samples or choice.note.samples
             caller.choices[key].count += choice.count
             caller.choices[key].kernels |= choice.kernels
         elif len(caller.choices) < MOST_KINDS:

@@ -1,8 +1,11 @@
 """Ties a launch in a backward pass, which may run in autograd's own thread, to the call that built its graph."""
 
 import contextlib
+import functools
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
+from types import CodeType
 from typing import Any
 
 KEY = "kernelopt"
@@ -27,12 +30,32 @@ def node() -> Any:
 
 def running_for() -> list[str] | None:
     """The calls whose backward pass this thread is in; None outside any."""
-    return None if (running := node()) is None else list(running.metadata.get(KEY, ()))
+    if (running := node()) is None:
+        return None
+    calls = list(running.metadata.get(KEY, ()))
+    return [] if calls and _is_recomputing() else calls
+
+
+def _is_recomputing() -> bool:
+    """A checkpoint runs its whole function again within whichever node first asks for a saved tensor."""
+    return any(
+        frame.f_code.co_name == "unpack_hook" and frame.f_globals.get("__name__") == "torch.utils.checkpoint"
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
 
 
 def version(tensor: Any) -> int:
     """Grows when torch changes the tensor in place."""
     return 0 if tensor.is_inference() else int(tensor._version)
+
+
+@functools.cache
+def hide_from_dynamo(*codes: CodeType) -> None:
+    """Within torch.compile, it would compile these functions and all that they call."""
+    with contextlib.suppress(AttributeError):  # before torch 2.7
+        frames = sys.modules["torch"]._C._dynamo.eval_frame
+        for code in codes:
+            frames.set_code_exec_strategy(code, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
 
 
 @contextlib.contextmanager

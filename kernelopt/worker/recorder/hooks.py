@@ -41,6 +41,7 @@ def install(library: str, folder: Path) -> None:
 def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     original = getattr(owner, name)
     setattr(owner, name, functools.wraps(original)(lambda self, /, *args, **kw: wrapper(original, self, args, kw)))
+    Calls.entrances.add(getattr(owner, name).__code__)
 
 
 @contextlib.contextmanager

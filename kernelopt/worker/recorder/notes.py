@@ -56,6 +56,10 @@ class Note:
         return self._arguments.has_object
 
     @property
+    def has_gradients(self) -> bool:
+        return any(tensor.is_leaf and tensor.grad is not None for tensor in self._arguments.tensors)
+
+    @property
     def key(self) -> str:
         """Calls that differ only in a float, such as a learning rate, count as one."""
         return hashlib.sha256(FLOAT.sub("0.0", json.dumps(self.fields)).encode()).hexdigest()[:16]
@@ -67,8 +71,8 @@ class Note:
                 self.samples = [values.sample(tensor) for tensor in self._arguments.tensors]
 
     def finish(self) -> None:
-        pairs = zip(self._arguments.tensors, self._versions, strict=True)
-        self._dirtied = [tensor.requires_grad and graph.version(tensor) != version for tensor, version in pairs]
+        rows = zip(self._arguments.tensors, self.producers, self._versions, strict=True)
+        self._dirtied = [made is not None and graph.version(tensor) != version for tensor, made, version in rows]
         self._arguments.tensors, self.producers = [], []
 
     def write(self, key: str, spool: Spool) -> bool:

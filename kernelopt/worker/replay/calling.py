@@ -18,19 +18,20 @@ class Replayed:
         self._function = defined(programs, call.files[0], call.function)
         self._places = [place for name, place in leaves(call.arguments) if name.endswith("['$tensor']")]
         self._on_host: dict[int, torch.Tensor] = {}  # copied once, since a copy waits for the GPU
-        self._prepared: tuple[list[Any], dict[str, Any]] | None = None
+        self._prepared: tuple[list[Any], list[Any], dict[str, Any]] | None = None
+        self.given: list[Any] = []  # the last call's arguments, of which some may be copies
 
     def prepare(self, *arguments: Any) -> None:
         """What comes before the next call, which must have these arguments."""
         self._prepared = self._passed(arguments)
 
     def __call__(self, *arguments: Any) -> Any:
-        (args, kwargs), self._prepared, call = self._prepared or self._passed(arguments), None, self._call
+        (self.given, args, kwargs), self._prepared, call = self._prepared or self._passed(arguments), None, self._call
         with torch.set_grad_enabled(call.grad), _autocast(call.autocast, self._device):
             result = self._function(*args, **kwargs)
         return result if call.backward else map_leaves(_detached, result)
 
-    def _passed(self, arguments: Any) -> tuple[list[Any], dict[str, Any]]:
+    def _passed(self, arguments: Any) -> tuple[list[Any], list[Any], dict[str, Any]]:
         call, places, copies = self._call, iter(self._places), dict[int, torch.Tensor]()
 
         def as_given(leaf: Any) -> Any:
@@ -39,12 +40,13 @@ class Replayed:
             note = call.tensors[place := next(places)]
             if note.on_host and not leaf.is_meta and place not in self._on_host:
                 self._on_host[place] = leaf.cpu()
-            if note.dirtied and place not in copies:  # autograd lets a call overwrite a result of work, and no leaf
+            # Autograd lets a call overwrite a result of work, and no leaf. Nothing else restores a host's tensor.
+            if (note.dirtied or place in self._on_host) and place not in copies:
                 copies[place] = self._on_host.get(place, leaf).clone()
-            return copies.get(place, self._on_host.get(place, leaf))
+            return copies.get(place, leaf)
 
-        given = revived(map_leaves(as_given, arguments), self._programs, call.files, self._device)
-        return _by_parameter(call.parameters, given)
+        given = map_leaves(as_given, list(arguments))
+        return given, *_by_parameter(call.parameters, revived(given, self._programs, call.files, self._device))
 
 
 def _autocast(dtype: str | None, device: str) -> contextlib.AbstractContextManager[Any]:
