@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 from triton.language import arange, load, static_range
 from triton.language.extra import libdevice
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelopt.worker.adapters import launches, roles
 
@@ -179,3 +180,37 @@ def test_a_loops_counter_has_a_tensors_methods():
 
 def test_the_absent_gpu_has_a_name():
     assert torch.cuda.get_device_name(0) == "NVIDIA sm_90"
+
+
+@triton.jit
+def reducing_kernel(source, target, OP: tl.constexpr):
+    block = source.load([tl.program_id(0) * 4, 0])
+    if OP == "add":
+        target.atomic_add([0, 0], block)
+    else:
+        target.atomic_max([0, 0], block)
+
+
+@pytest.mark.parametrize(("op", "dtype"), [*(("add", each) for each in (*FLOATS, torch.int32)), ("max", torch.int32)])
+def test_an_atomic_through_a_descriptor_keeps_to_its_shape(op, dtype):
+    x, out = torch.randint(-9, 9, (12, 16)).to(dtype), torch.zeros(4, 16, dtype=dtype)
+    reducing_kernel[(3,)](*(TensorDescriptor.from_tensor(each, [4, 16]) for each in (x, out[:3])), op)
+    blocks = x.view(3, 4, 16)[:, :3]
+    assert out[:3].tolist() == (blocks.sum(0) if op == "add" else blocks.amax(0).clamp(min=0)).tolist()
+    assert not out[3].any()
+
+
+@triton.jit
+def waiting_kernel(out_ptr, PTX: tl.constexpr):
+    tl.extra.cuda.gdc_wait()
+    lanes = tl.inline_asm_elementwise(PTX, "=r,r", [tl.arange(0, 4)], dtype=tl.int32, is_pure=False, pack=1)
+    tl.store(out_ptr + tl.arange(0, 4), lanes)
+    tl.extra.cuda.gdc_launch_dependents()
+
+
+def test_assembly_that_only_waits_is_passed_over_and_no_other():
+    out = torch.zeros(4, dtype=torch.int32)
+    waiting_kernel[(1,)](out, "cp.async.bulk.wait_group 0; fence.proxy.async.global; mov.u32 $0, $1;")
+    assert out.tolist() == [0, 1, 2, 3]
+    with pytest.raises(Exception, match="inline_asm not supported"):
+        waiting_kernel[(1,)](out, "fence.proxy.async.global; add.u32 $0, $1, 1;")

@@ -9,13 +9,15 @@ import dataclasses
 import functools
 import gc
 import math
+import re
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 import triton.language as tl
-from triton.language.extra import libdevice
+from triton.language.extra import cuda, libdevice
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime import interpreter as stock
 
@@ -27,6 +29,8 @@ from kernelopt.worker.tensors import leaves
 # The types that numpy lacks, which the interpreter keeps as bit patterns.
 EMULATED = {"bf16": torch.bfloat16, "fp8e4nv": torch.float8_e4m3fn, "fp8e5": torch.float8_e5m2}
 STEPS_PER_PROGRAM = 4
+# PTX that waits for accesses in flight, of which the interpreter has none, and hands its operand back.
+ONLY_WAITS = re.compile(r"(?:(?:fence\.|cp\.async\.bulk\.wait_group)[^;]*; *)+mov\.u32 \$0, \$1;")
 
 _steps_left = _steps_at_launch = math.inf
 spans: dict[tuple[int, int], str] = {}  # each span of addresses, to the name of the argument that has it
@@ -176,6 +180,21 @@ def _atomic(original: Callable[..., Any], builder: Any, kind: Any, pointers: Any
     return stock.TensorHandle(before, dtype)
 
 
+def _atomic_by_descriptor(builder: Any, kind: Any, descriptor: Any, values: Any, offsets: Any) -> Any:
+    dtype, name = values.dtype.scalar, kind.name
+    if dtype.is_floating() and name != "ADD":
+        raise NotImplementedError("the interpreter has no such atomic on this type")
+    prefix = "F" if dtype.is_floating() else "U" if dtype.is_int_unsigned() and name in ("MIN", "MAX") else ""
+    operation, (pointers, mask) = getattr(stock._ir.ATOMIC_OP, prefix + name), descriptor.materialize_pointers(offsets)
+    return builder.create_atomic_rmw(operation, pointers, values, mask, stock._ir.MEM_SEMANTIC.RELAXED, None)
+
+
+def _assembly(original: Callable[..., Any], builder: Any, text: str, constraints: str, values: Any, *rest: Any) -> Any:
+    if not ONLY_WAITS.fullmatch(text):
+        return original(builder, text, constraints, values, *rest)
+    return SimpleNamespace(get_result=values.__getitem__)
+
+
 class _Rewriter(ast.NodeTransformer):
     """A pass of its own, since Triton 3.6's does not look into assignments."""
 
@@ -292,6 +311,9 @@ def mend() -> None:
     _wrap(builder, "create_atomic_rmw", _atomic)
     _wrap(builder, "create_atomic_rmw", _checked("an atomic update", mask_at=3, pointers_at=1))
     _wrap(builder, "create_atomic_cas", _checked("an atomic update", mask_at=None))
+    builder.create_descriptor_reduce = _atomic_by_descriptor
+    _wrap(builder, "create_inline_asm", _assembly)
+    cuda.gdc_wait = cuda.gdc_launch_dependents = lambda: None  # launches never overlap here
     _wrap(stock.ReduceScanOpInterface, "apply", _reduce)
     _wrap(stock.ReduceOps, "generic_reduce", combining.reduce)
     _wrap(stock.ScanOps, "generic_scan", combining.scan)

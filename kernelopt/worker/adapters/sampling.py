@@ -3,6 +3,7 @@ through the first and last program of each axis and the first and last turn of e
 
 import collections
 import contextlib
+import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ import torch
 import triton.language as tl
 from triton.runtime import interpreter as stock
 from triton.runtime.jit import mangle_type
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelopt.worker.adapters import interpreter
 from kernelopt.worker.adapters.absent_cuda import InPlaceOfCuda
@@ -134,7 +136,11 @@ def _as_pointers(executor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
     def convert(name: str, argument: Any) -> Any:
         def pointer(leaf: Any) -> Any:
-            if hasattr(leaf, "base"):  # a tensor descriptor, whose address would be 0
+            if isinstance(leaf, TensorDescriptor):
+                leaf = copy.copy(leaf)
+                leaf.base = pointer(leaf.base)
+                return leaf
+            if hasattr(leaf, "base"):  # a reinterpreted tensor, whose address would be 0
                 raise interpreter.TooLarge
             if not isinstance(leaf, torch.Tensor):
                 return leaf
