@@ -16,6 +16,7 @@ import torch
 import triton
 import triton.language as tl
 from triton.runtime.jit import JITFunction
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelopt.jobs.records import Binary
 from kernelopt.jobs.wire import digest
@@ -42,6 +43,9 @@ def _describe(value: Any) -> Any:
         return value
     if isinstance(value, torch.Tensor):
         return {"tensor": dtype_name(value.dtype), "aligned": value.data_ptr() % POINTER_ALIGNMENT == 0}
+    if type(value) is TensorDescriptor and isinstance(value.base, torch.Tensor):
+        # Its shape, strides and padding reach the kernel as it is launched.
+        return {"descriptor": dtype_name(value.base.dtype), "block": _describe(tuple(value.block_shape))}
     if isinstance(value, tl.constexpr):
         return {"constexpr": _describe(value.value)}
     if type(value) is tl.dtype:
@@ -55,6 +59,9 @@ def _rebuild(value: Any) -> Any:
     match value:
         case {"tensor": dtype, "aligned": aligned}:
             return torch.empty(2, dtype=dtype_named(dtype))[0 if aligned else 1 :]
+        case {"descriptor": dtype, "block": block}:
+            base, strides = torch.empty(1, dtype=dtype_named(dtype)), [POINTER_ALIGNMENT] * (len(block) - 1) + [1]
+            return TensorDescriptor(base, [1] * len(block), strides, list(_rebuild(block)))
         case {"constexpr": inner}:
             return tl.constexpr(_rebuild(inner))
         case {"dtype": name}:

@@ -14,6 +14,7 @@ LOADS = ("tt.load", "tt.descriptor_load")
 MOVES = ("tt.trans", "tt.reshape", "tt.broadcast", "tt.splat", "tt.expand_dims", "arith.extf")
 ADDITIONS = ("arith.addf", "arith.subf", "math.fma", "tt.dot")
 ADDRESSING = ("tt.addptr", "tt.int_to_ptr", "tt.advance", "tt.make_tensor_ptr", "tt.descriptor_load", "tt.gather")
+DESCRIPTOR_WRITES = ("tt.descriptor_store", "tt.descriptor_reduce")  # their last operand is the data
 HALVES = ("f16", "bf16")
 
 
@@ -107,6 +108,8 @@ def is_indirect(ttir: str) -> bool:
     loaded: set[str] = set()
     for operation in _operations(ttir):
         if operation.name in ADDRESSING and not loaded.isdisjoint(operation.operands):
+            return True
+        if operation.name in DESCRIPTOR_WRITES and not loaded.isdisjoint(operation.operands[:-1]):
             return True
         if operation.name in ("scf.for", "scf.condition") and not loaded.isdisjoint(operation.operands[:4]):
             return True

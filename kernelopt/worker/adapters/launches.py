@@ -1,6 +1,7 @@
 """Sees each Triton launch, compiled or interpreted, and can stand in for autotuning."""
 
 import contextlib
+import copy
 import inspect
 import itertools
 import sys
@@ -17,6 +18,7 @@ import triton.language as tl
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import JITFunction, KernelInterface
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from kernelopt.jobs.pins import Pins, Scalar
 from kernelopt.jobs.records import Launch
@@ -57,6 +59,14 @@ def _scalars(values: dict[str, Any]) -> dict[str, Scalar]:
 
 def _settings(config: Any) -> dict[str, Scalar]:
     return _scalars({**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages})
+
+
+def _as_it_is_now(argument: Any) -> Any:
+    """The hook of an autotuner's next config reshapes the same descriptor."""
+    if isinstance(argument, TensorDescriptor):
+        argument = copy.copy(argument)
+        argument.block_shape = list(argument.block_shape)
+    return tuple(map(_as_it_is_now, argument)) if type(argument) is tuple else argument
 
 
 @contextlib.contextmanager
@@ -137,7 +147,7 @@ class Watch(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         self.enter_context(_wrapped_run(Autotuner, self._autotuned))
-        self.enter_context(steering.steered(seen=self.seen))
+        self.enter_context(steering.steered(seen=self.seen, skip=self._skip))
         if self._pins is not None:
             self.enter_context(pinned(self._pins, self._every_config))
         self._runs = {owner: owner.run for owner in (InterpretedFunction, JITFunction)}
@@ -180,7 +190,8 @@ class Watch(contextlib.ExitStack):
         passed = {name: value for name, value in kwargs.items() if name not in ("grid", "warmup")}
         config = getattr(self._tuners[-1], "best_config", None) if self._tuners else None
         launch = self._describe(function, args, passed, kwargs["grid"], site)
-        seen = Seen(replace(launch, config=_settings(config) if config else None), function, args, passed, config)
+        kept = _as_it_is_now(args), {name: _as_it_is_now(value) for name, value in passed.items()}
+        seen = Seen(replace(launch, config=_settings(config) if config else None), function, *kept, config)
         self.seen.append(seen)
         if self._skip:
             self._after_launch()

@@ -23,6 +23,7 @@ class Steering:
     pins: Pins | None = None  # None lets a kernel choose among the configs that it lists
     every_config: bool = False
     seen: list[Any] | None = None  # a watch's launches, to which each call adds what it knows
+    skip: bool = False  # the watch records launches, and does not make them
     wide: bool = False  # for the wider run: small tiles and exact products, whatever the source says
     on_call: Callable[[Any, tuple[Any, ...]], None] | None = None  # is given each kernel, and its arguments
 
