@@ -10,13 +10,15 @@ from typing import Any, NoReturn
 
 import torch
 import triton
-from helion import _compat
+from helion import _compat, runtime
 from helion.runtime.kernel import BoundKernel, Kernel
+from triton.runtime.interpreter import InterpretedFunction
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.helion import TESTED_VERSION
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import roles
+from kernelopt.worker.adapters.absent_cuda import NeedsGpu
 from kernelopt.worker.adapters.helion import calls, generated, hardware, steering
 from kernelopt.worker.tensors import raw_bytes, tensors_in
 
@@ -24,6 +26,7 @@ NO_AUTOTUNING = (
     "it calls Helion's autotune(), which would take minutes in each of KernelOPT's processes; "
     "call the kernel itself, and let `kernelopt optimize` tune it"
 )
+WAITING = ("launch_cooperative_grid", "_persistent_state_specs")  # options of a launch with barriers or counters
 Function = Callable[..., Any]
 
 
@@ -41,6 +44,7 @@ def install(folder: Path) -> None:
         _wrap(BoundKernel, "ensure_config_exists", _choose)
         _wrap(BoundKernel, "autotune", _refuse)
         _wrap(Kernel, "__call__", calls.call)
+        _wrap(runtime, "_triton_default_launcher", _launch)
     except AttributeError as error:
         raise KernelOptError(f"KernelOPT needs Helion {TESTED_VERSION}, and this is another: {error}") from None
 
@@ -82,6 +86,15 @@ def _in_float64(code: str) -> str:
     """Helion has float32 built into products, and into some functions such as the sigmoid."""
     lines = code.splitlines(keepends=True)
     return "".join(line if "bitcast" in line else line.replace("tl.float32", "tl.float64") for line in lines)
+
+
+def _launch(original: Function, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    if steering.current().skip:
+        # To see whether all programs fit on the card at once, Helion would compile here, and not in a compiler.
+        kwargs["_minimum_resident_programs"] = 0
+    elif isinstance(kernel, InterpretedFunction) and any(map(kwargs.get, WAITING)):
+        raise NeedsGpu("its programs wait for one another, and the interpreter runs them in turn")
+    return original(kernel, *args, **kwargs)
 
 
 def _refuse(*_: Any, **__: Any) -> NoReturn:
