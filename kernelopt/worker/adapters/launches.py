@@ -241,7 +241,9 @@ def _caller() -> FrameType:
 
 def _only_passes_on(frame: FrameType) -> bool:
     """As do we, Triton, and a project's own kind of autotuner."""
-    if frame.f_globals.get("__name__", "").startswith((__name__, f"{triton.__name__}.", "helion.")):
+    if frame.f_globals.get("__name__", "").startswith(
+        (__name__, f"{__package__}.helion.", f"{triton.__name__}.", "helion.")
+    ):
         return True
     return frame.f_code.co_name == "run" and isinstance(frame.f_locals.get("self"), KernelInterface)
 
