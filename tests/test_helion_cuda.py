@@ -4,35 +4,23 @@ import json
 
 import pytest
 
-from helion_lab import IMPORTS, line_of, shared_worker
+from helion_descriptors import (
+    DOUBLE,
+    STATIC,
+    STORE,
+    X,
+    configured,
+    has_host_descriptors,
+    launch_of,
+    two_loops,
+    with_pin,
+)
+from helion_lab import line_of, shared_worker
 from kernelopt.jobs import kinds
 from kernelopt.jobs.helion import Inquiry
 from kernelopt.jobs.records import Edit
 from kernelopt.pool.worker import Worker
-from kernelopt.source.module import Module
-from kernelopt.source.pinning import Pin, pinned
 from support import changed
-
-HOST = {"block_sizes": [16, 32], "indexing": "tensor_descriptor", "host_tensor_descriptors": True}
-X = {"x": "(torch.float32, 32, 64)"}
-STORE = "        out[rows, columns] = x[rows, columns] * 2\n"
-DOUBLE = f"""\
-{IMPORTS}@helion.kernel(static_shapes=False)
-def double(x):
-    out = torch.empty_like(x)
-    for rows, columns in hl.tile(x.size()):
-{STORE}    return out
-
-
-def get_inputs():
-    return [torch.randn(32, 64)]
-"""
-STATIC = changed(DOUBLE, "static_shapes=False", "static_shapes=True")
-SECOND_LOOP = """\
-    for rows, columns in hl.tile(x.size()):
-        last[rows, columns] = out[rows, columns] + 1
-    return last
-"""
 
 
 @pytest.fixture(scope="module")
@@ -44,23 +32,6 @@ def lend():
 @pytest.fixture(autouse=True)
 def one_worker(lend, monkeypatch):
     monkeypatch.setattr(Worker, "local", lend)
-
-
-def configured(text, **config):
-    return changed(text, "helion.kernel(", f"helion.kernel(config=helion.Config(**{HOST | config}), ")
-
-
-def with_pin(text, **config):
-    return pinned(Module(text), Pin("double", HOST | config, (9, 0), X)).text
-
-
-def launch_of(bench, text):
-    (launch,) = bench.worker.run(kinds.ProfileEdit(bench.target.subject, Edit(bench.target.stitch(text)))).launches
-    return launch
-
-
-def has_host_descriptors(launch):
-    return "_helion_tensor_descriptor(x" in launch.helion.triton
 
 
 @pytest.mark.parametrize(("arch", "offered"), [(90, True), (80, False)])
@@ -124,10 +95,7 @@ def test_a_small_product_is_not_padded(project):
 
 @pytest.mark.parametrize("pipeline", ["barrier", "static", "dynamic", None])
 def test_loops_that_depend_on_one_another_compile_and_need_a_gpu_to_run(project, pipeline):
-    text = changed(STATIC, "    out = ", "    last = torch.empty_like(x)\n    out = ")
-    text = changed(text, "    return out\n", SECOND_LOOP if pipeline else f"    hl.barrier()\n{SECOND_LOOP}")
-    chosen = {"cross_loop_pipeline": pipeline} if pipeline else {}
-    text = configured(text, block_sizes=[16, 32] * 2, pid_type="persistent_blocked", **chosen)
+    text = two_loops(pipeline)
     with project.bench(text) as bench:
         assert [each.binary.registers > 0 for each in bench.profile.launches] == [True]
         static, correctness, *_ = bench.judge(changed(text, "* 2", "* 2.0")).gates

@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
+from helion_descriptors import DOUBLE, has_host_descriptors, launch_of, two_loops, with_pin
 from helion_lab import PRODUCT, SCALE, STORE, line_of
 from support import changed, example
 
@@ -51,3 +53,20 @@ def test_float64_decides_on_a_product_and_a_stray_load_has_its_line(project):
         assert bench.rejects(stray, "correctness", "out of bounds").line == line_of(stray, "rows.index")
         verdict = bench.judge(changed(text, "= total\n", "= total + 0\n"))
     assert verdict.correct and "the baseline is Helion's default config for product" in verdict.speed.caveat
+
+
+def test_a_pin_with_host_descriptors_has_its_bounds_checked(project):
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("the pin is for sm_90")
+    with project.bench(DOUBLE) as bench:
+        assert has_host_descriptors(launch_of(bench, with_pin(DOUBLE)))
+        covered = bench.accepts(with_pin(DOUBLE)).covered
+    assert any(each.startswith("the bounds of every access") for each in covered)
+
+
+@pytest.mark.parametrize("pipeline", ["barrier", "static", "dynamic"])
+def test_loops_that_depend_on_one_another_go_through_the_gates(project, pipeline):
+    text = two_loops(pipeline)
+    with project.bench(text) as bench:
+        bench.accepts(changed(text, "* 2", "* 2.0"))
+        bench.rejects(changed(text, "* 2", "* 3"), "correctness", "output")
