@@ -32,7 +32,7 @@ def spare_ms(capture: Capture) -> float:
     """What the generated kernels could save at most: each at its floor, and none writing what the next reads."""
     total = 0.0
     for graph in capture.graphs:
-        for step, following in zip(graph.steps, (*graph.steps[1:], None), strict=True):
+        for step, following in zip(graph.steps, (*graph.steps[1:], None), strict=False):
             written = {each.buffer for each in step.arguments if each.access != "read"}
             feeds = following and following.kind == "kernel" and written & {each.buffer for each in following.arguments}
             total += step.time_ms if step.kind == "kernel" and feeds else step.spare_ms

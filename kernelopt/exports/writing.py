@@ -31,9 +31,14 @@ It holds no weights. Wherever PLAN does not apply, it warns once and is plain to
 """
 '''
 ENTRY = '''\
+@functools.cache
+def _planned() -> Planned:
+    return Planned(PLAN, globals())
+
+
 def optimize(model: torch.nn.Module) -> Optimized:
     """Use it in place of torch.compile(model)."""
-    return Optimized(model, PLAN, globals())
+    return Optimized(model, _planned())
 '''
 Configs = Mapping[str, Config]  # by kernel, where it is not Inductor's
 

@@ -34,16 +34,24 @@ def require_same(
     """
     noise = tolerance.CONCEDED_NOISE if session.subject.terms.lower_precision else tolerance.NOISE
     doubtful: dict[str, list[torch.Tensor]] | None = None
+    unlike: Mismatch | None = None
     for reference in references:
+        try:
+            pairs = paired(reference(), actual)
+        except Mismatch as mismatch:  # eager PyTorch and Inductor differ in which results share memory
+            unlike = unlike or mismatch
+            continue
         doubtful = {
             name: [*(doubtful[name] if doubtful else [c]), b]
-            for name, (b, c) in paired(reference(), actual).items()
+            for name, (b, c) in pairs.items()
             if (doubtful is None or name in doubtful)
             and tolerance.first_beyond_rounding(b, c, noise, only_finite) is not None
         }
         if not doubtful:
             return False
-    assert doubtful is not None
+        del pairs
+    if doubtful is None:
+        raise unlike or ValueError("no reference")
     for name, (c, *_, b) in doubtful.items():
         require_none(tolerance.first_nan(b, c, only_finite), name, b, c)
     session.make_room()

@@ -19,7 +19,7 @@ from kernelopt.jobs.model import Argument, Graph, Options, Step
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import inductor
 from kernelopt.worker.model import runtime, wrapper
-from kernelopt.worker.model.instance import Arguments
+from kernelopt.worker.model.structures import Arguments
 from kernelopt.worker.tensors import brief
 
 FRAME = re.compile(r'File "(.*)", line (\d+)')
@@ -47,7 +47,7 @@ class Compilation:
     def __init__(self, model: torch.nn.Module, options: Options, is_models_file: Callable[[str], bool]) -> None:
         self._made: list[_Made] = []
         self._is_models_file = is_models_file
-        self.call = runtime.compiled(model, options, self._note)
+        self.call = torch.compile(model, backend=runtime.backend_for(options, self._note), dynamic=False)
 
     def _note(self, graph: Any, traced: Any, weights: list[int] | None) -> None:
         frames = {node.name: FRAME.findall(node.meta.get("stack_trace") or "") for node in traced.graph.nodes}
@@ -65,7 +65,7 @@ class Compilation:
     @contextlib.contextmanager
     def following(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> Iterator[None]:
         try:
-            for each in self._made:
+            for each in (each for each in self._made if each.key in plan["stitches"]):
                 runtime.install(each.graph, each.call, each.weights, plan, scope)
             yield
         finally:
@@ -147,7 +147,7 @@ class Compilation:
 
     @contextlib.contextmanager
     def _stitched(self, stitches: Mapping[str, Mapping[int, str]], names: Mapping[str, Any]) -> Iterator[None]:
-        with self.following({"stitches": collections.defaultdict(dict), "cuda_graphs": False}, {}):
+        with self.following({"stitches": {}}, {}):
             for each in self._made:
                 each.graph.current_callable = runtime.stitched(each.graph, each.call, stitches.get(each.key, {}), names)
             yield
@@ -166,7 +166,7 @@ class Compilation:
         ):
             given.given_to(self.call)
         if not found:
-            raise KernelOptError(f"the model does not reach {region.name} on these inputs")
+            raise KernelOptError(f"the model does not reach {region.name} on these inputs, so its path depends on them")
         return found
 
 

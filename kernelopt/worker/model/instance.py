@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,37 +9,11 @@ import torch
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.judge.inputs import seeded
+from kernelopt.worker.model.structures import Arguments, plain
 from kernelopt.worker.programs import Programs
-from kernelopt.worker.tensors import brief, leaves, map_leaves, tensors_in
+from kernelopt.worker.tensors import leaves
 
-DEEPEST_OBJECT = 6
 SAMPLES = 1 << 16
-
-
-@dataclass(frozen=True)
-class Arguments:
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-
-    def __str__(self) -> str:
-        return ", ".join(brief(leaf) for _, leaf in leaves([self.args, self.kwargs]))
-
-    def changed(self, change: Callable[[torch.Tensor], torch.Tensor]) -> "Arguments":
-        args, kwargs = map_leaves(lambda x: change(x) if isinstance(x, torch.Tensor) else x, (self.args, self.kwargs))
-        return Arguments(args, kwargs)
-
-    @property
-    def tensors(self) -> list[torch.Tensor]:
-        return tensors_in([self.args, self.kwargs])
-
-    @property
-    def versions(self) -> list[int]:
-        """Each goes up when eager PyTorch writes to its tensor."""
-        return [each._version for each in self.tensors]
-
-    def given_to(self, model: Callable[..., Any]) -> Any:
-        with torch.no_grad():
-            return model(*self.args, **self.kwargs)
 
 
 class Maker:
@@ -54,7 +27,7 @@ class Maker:
             model = copy.deepcopy(entry)
         else:
             given = self._arguments("get_init_inputs", 0) if self._function("get_init_inputs") else Arguments((), {})
-            model = self._made(lambda: given.given_to(entry), 0)
+            model = self._made(lambda: entry(*given.args, **given.kwargs), 0)
         if not isinstance(model, torch.nn.Module):
             raise KernelOptError(f"{self._subject.entry}() gives a {type(model).__name__}, and not a torch.nn.Module")
         return model.to(self._device).eval()
@@ -78,13 +51,26 @@ class Maker:
     def _made(self, make: Callable[[], Any], seed: int) -> Any:
         """On the GPU, which is far quicker, unless the code mixes in numpy or a CPU's generator."""
         try:
-            with seeded(seed), torch.device(self._device):
-                return make()
+            with seeded(seed), torch.device(self._device), torch.no_grad():
+                if not _has_loose_tensors(made := make()):
+                    return made
         except torch.OutOfMemoryError:
             raise
         except (TypeError, RuntimeError):
-            with seeded(seed):
-                return make()
+            pass
+        with seeded(seed), torch.no_grad():
+            return make()
+
+
+def _has_loose_tensors(made: Any) -> bool:
+    """The user's `.cuda()` leaves them on the host, and Inductor then writes other code."""
+    modules = made.modules() if isinstance(made, torch.nn.Module) else ()
+    return any(isinstance(value, torch.Tensor) for each in modules for value in vars(each).values())
+
+
+def _distinct(weight: torch.Tensor) -> torch.Tensor:
+    """An expanded tensor cannot be written to."""
+    return weight.detach()[tuple(slice(None if stride else 1) for stride in weight.stride())]
 
 
 def _constants(model: torch.nn.Module) -> list[torch.Tensor]:
@@ -99,10 +85,10 @@ def has_weights(model: torch.nn.Module) -> bool:
 def unsettle(model: torch.nn.Module) -> None:
     """Scales of one, shifts of zero and fresh statistics hide their own absence, and any weight a stale copy of it."""
     for parameter in (each for each in model.parameters() if each.is_floating_point() and each.element_size() > 1):
-        parameter.detach().mul_(7 / 8)
-    for number, weight in enumerate(_constants(model)):
+        _distinct(parameter).mul_(7 / 8)
+    for number, weight in enumerate(map(_distinct, _constants(model))):
         noise = torch.randint(1, 5, weight.shape, generator=torch.Generator().manual_seed(number), device="cpu") / 16
-        weight.detach().add_(noise.to(weight))
+        weight.add_(noise.to(weight))
 
 
 def fingerprint(tensors: list[torch.Tensor]) -> list[float]:
@@ -113,22 +99,14 @@ def fingerprint(tensors: list[torch.Tensor]) -> list[float]:
     ]
 
 
-def plain(value: Any, depth: int = 0) -> Any:
-    """Results such as a transformer's hold objects with tensors in them."""
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, depth) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item, depth) for item in value]
-    if value is None or isinstance(value, torch.Tensor | torch.dtype | bool | int | float | str):
-        return value
-    if hasattr(value, "__dict__") and not callable(value) and depth < DEEPEST_OBJECT:
-        return plain(dict(sorted(vars(value).items())), depth + 1)
-    return type(value).__name__
-
-
 def observed(call: Callable[..., Any], model: torch.nn.Module, given: Arguments, written: list[int]) -> dict[str, Any]:
     """What a caller sees. `written` are the places of the inputs that the model changes."""
     torch.manual_seed(0)
-    output = plain(given.given_to(call))
+    passed, own = given.anew(), {id(each) for each in given.tensors}
+    with torch.no_grad():
+        output = plain(call(*passed.args, **passed.kwargs))
+    found = leaves(plain([*passed.args, *passed.kwargs.values()]))
+    stored = {name: leaf for name, leaf in found if isinstance(leaf, torch.Tensor) and id(leaf) not in own}
     buffers = {name: each.clone() for name, each in model.named_buffers()}
-    return {"output": output, "buffers": buffers, "inputs": {place: given.tensors[place] for place in written}}
+    inputs = {place: given.tensors[place] for place in written}
+    return {"output": output, "buffers": buffers, "inputs": inputs, "stored in arguments": stored}

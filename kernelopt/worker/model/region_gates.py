@@ -84,8 +84,11 @@ def check_regions(session: ModelSession, edit: Edit) -> Finding:
             if (key := f"{region.graph.key} {region.name} {export.essence(region.name)}") not in session.passed:
                 runner = runner or stack.enter_context(session.fresh_region_runner())
                 check = _Check(session, runner, edit, capture, region)
-                if finding := check.objection(export.lines_of(region.name).start):
-                    return finding
+                try:
+                    if finding := check.objection(export.lines_of(region.name).start):
+                        return finding
+                except Fault as error:  # of the model itself, on another seed
+                    return Finding("skipped", f"{region.name} has no inputs to be checked on: {error}")
                 session.passed[key] = Coverage(tuple(check.covered), tuple(check.left_out))
             covered |= dict.fromkeys(session.passed[key].covered)
             left_out += session.passed[key].not_covered

@@ -93,56 +93,63 @@ def stitched(graph: Any, call: Any, stitches: Mapping[int, str], names: Mapping[
 
 
 class Replayed:
-    """Runs a graph as a CUDA graph. Inputs are copied in and results out, so no later call overwrites a result."""
+    """Runs a graph as a CUDA graph, of which each model that shares it gets its own."""
 
     def __init__(self, call: Any, weights: list[int]) -> None:
         self._call, self._weights, self._lock = call, weights, threading.Lock()
         self._stream: Any = None
-        self._addresses: list[int] | None = None
-        self._recordings_left = 4  # weights that keep moving are not worth it
+        self._recordings: dict[tuple[int, ...], _Recording | None] = {}  # by the weights' addresses
+        self._can_record = True
         self.replays = 0
 
     def __call__(self, inputs: list[Any]) -> Any:
         with self._lock, torch.cuda.device(inputs[0].device):
             stream = torch.cuda.current_stream()
-            if self._stream == stream and not torch.cuda.is_current_stream_capturing() and self._is_recorded(inputs):
-                return self._replay(inputs)
-            self._stream = self._stream or stream  # the first call compiles and tunes, which cannot be recorded
+            self._stream = self._stream or stream
+            usable = self._stream == stream and not torch.cuda.is_current_stream_capturing()
+            if usable and (recording := self._recording(inputs)):
+                self.replays += 1
+                return recording.replay(inputs)
         return self._call(inputs)
 
-    def _is_recorded(self, inputs: list[Any]) -> bool:
-        addresses = [inputs[index].data_ptr() for index in self._weights]
-        if addresses != self._addresses and self._recordings_left:
-            self._recordings_left, self._addresses = self._recordings_left - 1, None
+    def _recording(self, inputs: list[Any]) -> "_Recording | None":
+        """From the second call on: the first compiles and tunes, and weights that keep moving are not worth it."""
+        addresses = tuple(inputs[index].data_ptr() for index in self._weights)
+        if addresses not in self._recordings:
+            if len(self._recordings) < 32:
+                self._recordings[addresses] = None
+        elif self._recordings[addresses] is None and self._can_record:
             try:
-                self._record(inputs)
-                self._addresses = addresses
+                self._recordings[addresses] = _Recording(self._call, inputs, self._weights)
             except RuntimeError:  # it waits for the GPU, or does something else that a CUDA graph cannot
-                self._recordings_left = 0
+                self._can_record = False
                 torch.cuda.set_stream(self._stream)
-        return addresses == self._addresses
+        return self._recordings.get(addresses)
 
-    def _record(self, inputs: list[Any]) -> None:
+
+class _Recording:
+    """Inputs are copied in and results out, so no later call overwrites a result."""
+
+    def __init__(self, call: Any, inputs: list[Any], weights: list[int]) -> None:
         self._copies = {
             index: each.new_empty_strided(each.shape, each.stride()).copy_(each)
             for index, each in enumerate(inputs)
-            if index not in self._weights
+            if index not in weights
         }
         given = [self._copies.get(index, each) for index, each in enumerate(inputs)]
         self._graph = torch.cuda.CUDAGraph()
         own = torch.cuda.Stream()  # type: ignore[no-untyped-call]  # graphs of one stream share cuBLAS's workspace
         with torch.cuda.graph(self._graph, stream=own, capture_error_mode="thread_local"):
-            self._results = self._call(list(given))
+            self._results = call(list(given))
         stores = [each.untyped_storage().data_ptr() for each in self._results if isinstance(each, torch.Tensor)]
         if len(set(stores) - {each.untyped_storage().data_ptr() for each in given}) < len(stores):
             raise RuntimeError("copies of the results would not share memory as the results do")
 
-    def _replay(self, inputs: list[Any]) -> list[Any]:
+    def replay(self, inputs: list[Any]) -> list[Any]:
         for index, copy in self._copies.items():
             copy.copy_(inputs[index])
         inputs.clear()
         self._graph.replay()
-        self.replays += 1
         return [_copy_of(each) if isinstance(each, torch.Tensor) else each for each in self._results]
 
 
@@ -161,8 +168,8 @@ def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list
     return weights if fit else None
 
 
-def compiled(model: Any, options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[int] | None], None]) -> Any:
-    """torch.compile, with a look at each graph that Inductor makes, at Dynamo's, and at its replayable weights."""
+def backend_for(options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[int] | None], None]) -> Any:
+    """Inductor, with a look at each graph that it makes, at Dynamo's, and at its replayable weights."""
     from torch._functorch import config
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
@@ -177,7 +184,7 @@ def compiled(model: Any, options: Mapping[str, Any], on_graph: Callable[[Any, An
         with config.patch(enable_autograd_cache=False):  # a hit would pass `inner` by
             return compile_fx(traced, example, inner_compile=inner, config_patches=dict(options))
 
-    return torch.compile(model, backend=backend, dynamic=False)
+    return backend
 
 
 def install(
@@ -195,28 +202,77 @@ def _machine(device: torch.device) -> dict[str, str]:
     return {"GPU": card, "torch": str(torch.__version__), "Triton": importlib.import_module("triton").__version__}
 
 
+class Planned:
+    """Serves all models of one export, since Dynamo compiles a function only eight times, whatever the backend."""
+
+    def __init__(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> None:
+        self.plan, self.scope, self._thread = plan, scope, threading.local()
+        self.backend = backend_for(plan["options"], self._on_graph)
+
+    def run(self, compiled: Any, args: Any, kwargs: Any) -> tuple[Any, str | None]:
+        """The result, and why it did not come from the plan, if so."""
+        self._thread.fits = fits = set[bool]()
+        result = compiled(*args, **kwargs)
+        if False in fits:
+            return result, "Inductor generates other code for this model than it was made for"
+        return result, None if fits else "Dynamo has left the model to eager PyTorch"
+
+    def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
+        if fits := key_of(graph.source_code) in self.plan["stitches"]:
+            install(graph, graph.current_callable, weights, self.plan, self.scope)
+        call = graph.current_callable
+
+        def noted(inputs: list[Any]) -> Any:
+            vars(self._thread).get("fits", set()).add(fits)
+            return call(inputs)
+
+        graph.current_callable = noted
+
+
 class Optimized(torch.nn.Module):
     """`fallback` says why a call has gone to plain torch.compile, if one has."""
 
-    def __init__(self, model: torch.nn.Module, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> None:
+    def __init__(self, model: torch.nn.Module, planned: Planned) -> None:
         super().__init__()
-        self.model, self.training, self._plan, self._scope = model, model.training, plan, scope
+        self.model, self.training, self._planned, self._plan = model, model.training, planned, planned.plan
         self._calls: dict[bool, Any] = {}  # by whether the plan is followed
-        self._stale: str | None = None
+        self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
         self.fallback: str | None = None
 
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("__"):
+                raise
+            return getattr(super().__getattr__("model"), name)
+
+    def __reduce__(self) -> Any:
+        return self._planned.scope["optimize"], (self.model,)
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        obstacle = self._stale or self._obstacle((*args, *kwargs.values()))
+        given = (*args, *kwargs.values())
+        scalars = tuple(each for each in given if isinstance(each, int | float | str))
+        obstacle = self._obstacle(given) or self._known_stale(scalars)
         if (planned := obstacle is None) not in self._calls:
-            options = self._plan["options"]
-            self._calls[planned] = (
-                compiled(self.model, options, self._on_graph) if planned else torch.compile(self.model)
-            )
-        result = self._calls[planned](*args, **kwargs)
-        if (obstacle := obstacle or self._stale) and not self.fallback:
+            how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
+            self._calls[planned] = torch.compile(self.model, **how)
+        if planned:
+            result, obstacle = self._planned.run(self._calls[True], args, kwargs)
+            if obstacle or len(self._stale) < 64:
+                self._stale[scalars] = obstacle
+        else:
+            result = self._calls[False](*args, **kwargs)
+        if obstacle and not self.fallback:
             self.fallback = obstacle
             warnings.warn(f"KernelOPT falls back to plain torch.compile: {obstacle}", stacklevel=4)
         return result
+
+    def _known_stale(self, scalars: tuple[Any, ...]) -> str | None:
+        """Each try of new scalars may cost a compilation, so the second miss is the last."""
+        if scalars in self._stale:
+            return self._stale[scalars]
+        return next(iter(list(filter(None, self._stale.values()))[1:]), None)
 
     def _obstacle(self, given: tuple[Any, ...]) -> str | None:
         if self.model.training:
@@ -231,9 +287,3 @@ class Optimized(torch.nn.Module):
             if found != (wanted := self._plan["made_for"][name]):
                 return f"it was made for {name} {wanted}, and this is {found}"
         return None
-
-    def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
-        if key_of(graph.source_code) in self._plan["stitches"]:
-            install(graph, graph.current_callable, weights, self._plan, self._scope)
-        else:
-            self._stale = "Inductor generates other code for this model than it was made for"

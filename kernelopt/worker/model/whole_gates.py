@@ -15,12 +15,17 @@ from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
 from kernelopt.worker.judge.wide import NoWideRun, Nudge, widened
 from kernelopt.worker.model import arbiter, instance
 from kernelopt.worker.model.session import ModelSession
-from kernelopt.worker.tensors import map_leaves
+from kernelopt.worker.model.structures import Arguments
+from kernelopt.worker.tensors import leaves, map_leaves
 
 LAP_MS, MOST_REPEATS = 15.0, 20
 RACING_CPUS = 2
 WEIGHTS = "its weights changed after a call"
 UNREPEATABLE = "the model or its inputs come out differently in each process, whatever the seed"
+
+
+class Unreadable(Exception):
+    """Any export would pass."""
 
 
 def check_whole(session: ModelSession, edit: Edit) -> Finding:
@@ -35,6 +40,8 @@ def check_whole(session: ModelSession, edit: Edit) -> Finding:
                 decided |= trial.compare(runner, edit)
             except Mismatch as mismatch:
                 return arbiter.failure(place, mismatch, example)
+            except Unreadable as error:
+                return Finding("skipped", str(error))
             except NoWideRun as error:
                 return Finding(
                     "skipped", f"{place}it differs by more than rounding, and float64 cannot decide: {error}"
@@ -57,6 +64,8 @@ class _Trial:
 
     def compare(self, runner: Runner, edit: Edit) -> bool:
         eager = self._eager()
+        if not any(isinstance(leaf, torch.Tensor | int | float) for _, leaf in leaves(eager)):
+            raise Unreadable(f"the model gives {eager['output']!r}, in which there is no tensor or number to compare")
         actual = self._compiled(runner, edit)
         references = (lambda: eager, lambda: self._compiled(self._session.bench, Edit()))
         return arbiter.require_same(self._session, actual, references, self._wide, self._unsettled)
@@ -69,7 +78,7 @@ class _Trial:
         with contextlib.suppress(NoWideRun):
             arbiter.require_same(self._session, actual, references, self._wide)
 
-    def _made(self) -> tuple[torch.nn.Module, instance.Arguments]:
+    def _made(self) -> tuple[torch.nn.Module, Arguments]:
         model = self._session.maker.model()
         if self._unsettled:
             instance.unsettle(model)

@@ -24,9 +24,11 @@ from kernelopt.worker.files import FileStore
 from kernelopt.worker.holdings import Holdings
 from kernelopt.worker.model import instance, runtime
 from kernelopt.worker.model.compilation import Compilation
-from kernelopt.worker.model.instance import Arguments, Maker
+from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.region_runner import for_travel
+from kernelopt.worker.model.structures import Arguments, plain
 from kernelopt.worker.programs import Programs
+from kernelopt.worker.tensors import raw_bytes
 
 VERSIONS = 4  # of the model that one runner may compile
 WARM_CALLS = 3  # an export records its CUDA graphs in the second
@@ -105,7 +107,7 @@ class WholeRunner:
         if self._for_gates:  # it keeps the user's limit of recompilations, which the last model has drawn on
             torch.compiler.reset()
         with self._as_users_would(model) as call:
-            buffers = [(each, each.clone()) for each in model.buffers()]
+            buffers = [(each, each.clone()) for each in map(raw_bytes, model.buffers())]
             for number in range(max(WARM_CALLS * again, unsettled)):
                 self._maker.inputs(seed + 1 + number).given_to(call)
             for buffer, before in buffers:
@@ -135,7 +137,7 @@ class WholeRunner:
         if keep:
             torch.manual_seed(0)
         timing = timer.time_calls(functools.partial(given.given_to, self._racer), repeats, 0.0, apart=True)
-        self._held.observed = {"output": instance.plain(timing.output)} if keep else None
+        self._held.observed = {"output": plain(timing.output)} if keep else None
         _require_planned(self._racer)
         return [timing.kernel_ms, timing.launcher_ms]
 

@@ -1,0 +1,153 @@
+"""An export in its user's hands, and models whose arguments and results are more than tensors."""
+
+import collections
+import contextlib
+import dataclasses
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+from kernelopt.worker.model import runtime
+from kernelopt.worker.model.instance import Maker
+from kernelopt.worker.model.structures import Arguments, plain
+from models import rig  # noqa: F401
+from support import changed
+
+AWKWARD = """\
+import collections, dataclasses, torch
+
+Batch = collections.namedtuple("Batch", "x past")
+
+
+@dataclasses.dataclass(slots=True)
+class Result:
+    y: torch.Tensor
+    same: torch.Tensor
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight, self.drop = torch.nn.Parameter(torch.ones(32)), torch.nn.Dropout()
+        self.register_buffer("shift", torch.zeros(32).expand(8, 32))
+
+    def forward(self, batch, scale):
+        batch.past.append(y := (batch.x * self.weight + self.shift).relu() * scale)
+        torch._dynamo.graph_break()
+        return Result(y.view(-1, len(batch.past) * 16), y[1:])
+
+
+def get_inputs():
+    return [Batch(torch.randn(8, 32), []), 2]
+"""
+USE = """
+import copy, pickle, warnings, torch, net, net_kernelopt
+
+launches, launch = [], net_kernelopt.step_1
+net_kernelopt.step_1 = lambda *given: launches.append(launch(*given))
+warnings.simplefilter("ignore")
+
+
+def is_planned(fast, scale=2):
+    launches.clear()
+    x = net.get_inputs()[0].x
+    with torch.no_grad():
+        torch.testing.assert_close(fast(net.Batch(x, []), scale).y, fast.model(net.Batch(x, []), scale).y)
+    return bool(launches)
+
+
+models = [net_kernelopt.optimize(net.Model().eval()) for _ in range(10)]
+assert all(is_planned(each) and each.fallback is None for each in models)
+fast = models[0]
+assert fast.weight is fast.model.weight and not hasattr(fast, "height")
+for twin in (copy.deepcopy(fast), pickle.loads(pickle.dumps(fast))):
+    assert twin.weight is not fast.weight and is_planned(twin)
+for each in models[:2]:  # the second finds the other code already compiled
+    assert not is_planned(each, scale=3) and "other code" in each.fallback and is_planned(each)
+with torch.compiler.set_stance("force_eager"):
+    assert not is_planned(models[2]) and "eager" in models[2].fallback
+"""
+
+
+@pytest.mark.usefixtures("rig")
+def test_an_export_stands_in_for_torch_compile(project):
+    project.write("net.py", AWKWARD)
+    result = project.json("optimize", "net.py", "--apply")
+    assert (result["outcome"], result["rejected"]) == ("optimized", [])
+    done = subprocess.run([sys.executable, project.write("use.py", USE)], cwd=project.root, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+    text = (project.root / "net_kernelopt.py").read_text()
+    project.write("wrong.py", changed(text, "tl.load(in_ptr1 + ", "1.0 + 0 * tl.load(in_ptr1 + "))
+    whole = project.json("verify", "net.py", "wrong.py", status=1)["gates"][2]
+    assert whole["status"] == "failed" and "output['same']" in whole["detail"]
+
+
+PLAIN = """\
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return {}
+
+
+def get_inputs():
+    return [torch.randn(8, 32)]
+"""
+
+
+@pytest.mark.usefixtures("rig")
+def test_results_that_share_memory_only_in_eager_pytorch(project):
+    project.write("net.py", PLAIN.format("(y := x.relu()), torch.nn.functional.dropout(y, training=False)"))
+    assert project.json("optimize", "net.py")["outcome"] == "optimized"
+
+
+@pytest.mark.usefixtures("rig")
+def test_a_result_that_cannot_be_read_verifies_nothing(project):
+    project.write("net.py", PLAIN.format("x.relu().__getitem__"))
+    assert "there is no tensor or number to compare" in project.refusal("optimize", "net.py")
+
+
+def test_arguments_keep_their_classes_and_results_show_their_values():
+    @dataclasses.dataclass(frozen=True, slots=True)
+    class Frozen:
+        x: object
+
+    class Cache:
+        def __init__(self):
+            self.layers = [Frozen(torch.ones(1))]
+
+    pair = collections.namedtuple("Pair", "x y")(torch.ones(1), 3)
+    given = Arguments((pair,), {"cache": Cache()})
+    doubled = given.changed(lambda tensor: 2 * tensor)
+    assert (doubled.args[0].x, doubled.kwargs["cache"].layers[0].x, given.tensors) == (2, 2, [1, 1])
+    assert given.given_to(lambda _, cache: cache.layers.pop()) and len(given.kwargs["cache"].layers) == 1
+    found = plain([Frozen(np.array([4.0])), collections.deque([1j]), torch.device("cpu")])
+    assert found == [{"x": torch.tensor([4.0], dtype=torch.float64)}, [[0.0, 1.0]], "device"]
+
+
+def test_a_plain_tensor_attribute_stays_on_the_host_as_it_does_for_the_user():
+    def make():
+        model = torch.nn.Linear(2, 2)
+        model.scale = torch.tensor(2.0)
+        return model
+
+    programs = SimpleNamespace(run=lambda _, work: work(), lookup=lambda *_: make, of_workload=lambda _: None)
+    model = Maker(SimpleNamespace(entry_path="", entry=""), programs, "meta").model()
+    assert model.weight.is_meta and model.scale.is_cpu
+
+
+def test_each_models_weights_get_their_own_recording(monkeypatch):
+    fakes = {"device": lambda _: contextlib.nullcontext(), "current_stream": lambda: 1}
+    for name, fake in (fakes | {"is_current_stream_capturing": lambda: False}).items():
+        monkeypatch.setattr(torch.cuda, name, fake)
+    recording = lambda _call, given, _weights: SimpleNamespace(replay=lambda _: int(given[0]))  # noqa: E731
+    monkeypatch.setattr(runtime, "_Recording", recording)
+    replayed, weights = runtime.Replayed(lambda _: None, [0]), [torch.tensor(each) for each in range(40)]
+    first, second, third = ([replayed([each]) for each in weights] for _ in range(3))
+    assert first == [None] * 40 and second == third == [*range(32), *[None] * 8]
