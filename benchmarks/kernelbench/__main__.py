@@ -71,7 +71,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=SAMPLE, help="as in 2-12, '3-*' or '*' (default: the sample)")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
     parser.add_argument("--again", action="store_true", help="also take steps that the result file already has")
-    parser.add_argument("--jobs", type=int, default=1, help="problems whose comparators compile at once")
+    parser.add_argument("--jobs", type=int, default=1, help="problems whose comparators compile at once; adds noise")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json")
     deadline.add_flag(parser)
     args = parser.parse_args()

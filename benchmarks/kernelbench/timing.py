@@ -5,8 +5,9 @@ import functools
 import json
 import statistics
 import sys
+import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,26 +17,61 @@ from torch._inductor.runtime.benchmarking import benchmarker
 from benchmarks.compare import load_file, time_in_turns
 from kernelopt.worker.lease import lease, lease_file
 
-DESCENT, OWN_LAYOUT, GRAPHS = (
-    {"coordinate_descent_tuning": True},
-    {"layout_optimization": False},
-    {"triton.cudagraphs": True},
-)
+DESCENT, GRAPHS = {"coordinate_descent_tuning": True}, {"triton.cudagraphs": True}
+LAYOUTS = {"own layout": {"layout_optimization": False}, "channels-last layout": {"force_layout_optimization": True}}
 SETTINGS: dict[str, dict[str, Any]] = {
     "max-autotune": {"mode": "max-autotune"},
+    "max-autotune, not replayed": {"mode": "max-autotune-no-cudagraphs"},
     "descent": {"options": DESCENT},
     "graphs": {"options": GRAPHS},
-    "own layout": {"options": OWN_LAYOUT},
-    "own layout, descent": {"options": OWN_LAYOUT | DESCENT},
-    "own layout, descent, graphs": {"options": OWN_LAYOUT | DESCENT | GRAPHS},
+    "descent, graphs": {"options": DESCENT | GRAPHS},
+}
+SETTINGS |= {
+    name + more: {"options": layout | options}
+    for name, layout in LAYOUTS.items()
+    for more, options in (("", {}), (", descent", DESCENT), (", descent, graphs", DESCENT | GRAPHS))
 }
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
 AGREEMENT = 0.02
 LEAST_CALLS, TIMING_MS = 5, 30.0
+_turn = threading.local()
 
 
-def our_turn() -> contextlib.AbstractContextManager[None]:
-    return lease(lease_file(str(torch.cuda.get_device_properties(0).uuid)), lambda: None)
+@contextlib.contextmanager
+def our_turn() -> Iterator[None]:
+    """It nests, since a call that is being timed may compile again, and autotune."""
+    if getattr(_turn, "is_ours", False):
+        yield
+        return
+    with lease(lease_file(str(torch.cuda.get_device_properties(0).uuid)), lambda: None):
+        _turn.is_ours = True
+        try:
+            yield
+        finally:
+            _turn.is_ours = False
+
+
+def convolves(model: torch.nn.Module, inputs: list[Any]) -> bool:
+    names = set[str]()
+
+    class Listing(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            names.add(getattr(func, "__name__", ""))
+            return func(*args, **(kwargs or {}))
+
+    with Listing():
+        model(*inputs)
+    return any(name.startswith("conv") for name in names)
+
+
+def _warmed(version: Any, inputs: list[Any]) -> Any:
+    """The first call compiles, for which other problems need not wait."""
+    version(*inputs)
+    with our_turn():
+        for _ in range(2):
+            version(*inputs)
+        torch.cuda.synchronize()
+    return version
 
 
 def _in_turns(benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -73,18 +109,16 @@ def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:
     """Several problems may compile at once, so Inductor's autotuners take turns on the GPU too."""
     vars(benchmarker)["benchmark_gpu"] = functools.partial(_in_turns, benchmarker.benchmark_gpu)
     torch._dynamo.config.recompile_limit *= len(SETTINGS)
-    convolves = any("Conv" in type(each).__name__ for each in model.modules())
-    default, ratios, failures = torch.compile(model), {}, {}
-    default(*inputs)
+    with our_turn():
+        has_layouts = convolves(model, inputs)
+        torch.cuda.synchronize()
+    default, ratios, failures = _warmed(torch.compile(model), inputs), {}, {}
     times = _timed({"eager": model, "default": default}, inputs)
     for name, how in SETTINGS.items():
-        if ("layout" in name and not convolves) or ("graphs" in name and times["default"] > GRAPHS_UP_TO_MS):
+        if ("layout" in name and not has_layouts) or ("graphs" in name and times["default"] > GRAPHS_UP_TO_MS):
             continue
         try:
-            version = torch.compile(model, **how)
-            for _ in range(3):
-                version(*inputs)
-            pair = _timed({"default": default, name: version}, inputs)
+            pair = _timed({"default": default, name: _warmed(torch.compile(model, **how), inputs)}, inputs)
             ratios[name] = pair["default"] / pair[name]
         except RuntimeError as error:
             failures[name] = str(error).partition("\n")[0][:200]
@@ -112,8 +146,10 @@ def ours(model: torch.nn.Module, inputs: list[Any], export: Path) -> dict[str, A
 
 def main(problem: Path, export: Path | None = None) -> None:
     module = load_file(problem)
-    with torch.device("cuda"):
-        model, inputs = module.Model(*module.get_init_inputs()).eval(), module.get_inputs()
+    model = module.Model(*module.get_init_inputs()).eval()  # on the host, as KernelBench's own harness makes it
+    with our_turn(), torch.device("cuda"):
+        model, inputs = model.cuda(), module.get_inputs()
+        torch.cuda.synchronize()
     with torch.no_grad():
         print(json.dumps(ours(model, inputs, export) if export else comparators(model, inputs)))
 
