@@ -70,6 +70,7 @@ for each in models[:2]:  # the second finds the other code already compiled
     assert not is_planned(each, scale=3) and "other code" in each.fallback and is_planned(each)
 with torch.compiler.set_stance("force_eager"):
     assert not is_planned(models[2]) and "eager" in models[2].fallback
+assert is_planned(models[2])
 """
 
 
@@ -127,27 +128,40 @@ def test_arguments_keep_their_classes_and_results_show_their_values():
     doubled = given.changed(lambda tensor: 2 * tensor)
     assert (doubled.args[0].x, doubled.kwargs["cache"].layers[0].x, given.tensors) == (2, 2, [1, 1])
     assert given.given_to(lambda _, cache: cache.layers.pop()) and len(given.kwargs["cache"].layers) == 1
+    assert runtime.signature_of([Frozen(torch.ones(3))]) == ["float32[3], strides (1,)"]
     found = plain([Frozen(np.array([4.0])), collections.deque([1j]), torch.device("cpu")])
     assert found == [{"x": torch.tensor([4.0], dtype=torch.float64)}, [[0.0, 1.0]], "device"]
 
 
-def test_a_plain_tensor_attribute_stays_on_the_host_as_it_does_for_the_user():
-    def make():
-        model = torch.nn.Linear(2, 2)
-        model.scale = torch.tensor(2.0)
-        return model
+@pytest.mark.parametrize(("shape", "device"), [((), "cpu"), ((2,), "meta")])
+def test_a_plain_tensor_attribute_stays_on_the_host_if_the_model_runs_so(shape, device):
+    class Scaled(torch.nn.Linear):
+        def __init__(self):
+            super().__init__(2, 2)
+            self.scale = torch.ones(shape)
 
-    programs = SimpleNamespace(run=lambda _, work: work(), lookup=lambda *_: make, of_workload=lambda _: None)
+        def forward(self, x):
+            return super().forward(x) * self.scale
+
+    workload = {"get_inputs": lambda: [torch.ones(2)]}
+    programs = SimpleNamespace(run=lambda _, work: work(), lookup=lambda *_: Scaled, of_workload=workload.get)
     model = Maker(SimpleNamespace(entry_path="", entry=""), programs, "meta").model()
-    assert model.weight.is_meta and model.scale.is_cpu
+    assert model.weight.is_meta and model.scale.device.type == device
 
 
 def test_each_models_weights_get_their_own_recording(monkeypatch):
     fakes = {"device": lambda _: contextlib.nullcontext(), "current_stream": lambda: 1}
     for name, fake in (fakes | {"is_current_stream_capturing": lambda: False}).items():
         monkeypatch.setattr(torch.cuda, name, fake)
-    recording = lambda _call, given, _weights: SimpleNamespace(replay=lambda _: int(given[0]))  # noqa: E731
+
+    def recording(_call, given, _weights):
+        value = int(given[0])
+        return SimpleNamespace(replay=lambda _: value)
+
     monkeypatch.setattr(runtime, "_Recording", recording)
     replayed, weights = runtime.Replayed(lambda _: None, [0]), [torch.tensor(each) for each in range(40)]
     first, second, third = ([replayed([each]) for each in weights] for _ in range(3))
     assert first == [None] * 40 and second == third == [*range(32), *[None] * 8]
+    del weights[:8]
+    newcomer = torch.tensor([0] * 1000 + [99])[-1]  # at an address that none of the others had
+    assert [replayed([newcomer]) for _ in range(2)] == [None, 99]

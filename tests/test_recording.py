@@ -198,6 +198,21 @@ forward(torch.ones(50))
     assert [call.function for call in calls(project)] == ["wrapped"]
 
 
+def test_only_what_autograd_follows_in_place_is_copied_for_each_call(project):
+    more = """
+class Into(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, out, x, steps):
+        scale_kernel[(1,)](x, out, x.numel(), 2.0, BLOCK=128)
+        ctx.mark_dirty(out)
+        steps += 1
+        return out
+"""
+    project.write("k.py", BARE + more)
+    record(project, "import k\nk.Into.apply(torch.ones(9), *(torch.ones(9, requires_grad=True) for _ in range(2)))")
+    assert [tensor.dirtied for tensor in calls(project)[0].tensors] == [True, False, False]
+
+
 def test_torch_compile_does_not_compile_the_recorder(project):
     project.write("k.py", BARE)
     script = """

@@ -18,7 +18,7 @@ class RecordedTensor:
     kept: tuple[int, ...] | None  # their shape, less than the tensor's if that is large; None for float64 quantiles
     requires_grad: bool = False
     on_host: bool = False  # while others were on a GPU
-    dirtied: bool = False  # it is a result of work that needs gradients, and the call changes it in place
+    dirtied: bool = False  # the call changes it in place, and autograd follows that
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Makes the user's model and its inputs. Each process makes its own from the same seeds, so no gigabytes travel."""
 
 import copy
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -21,13 +22,31 @@ class Maker:
         self._subject, self._programs, self._device = subject, programs, device
 
     def model(self) -> torch.nn.Module:
+        model = self._model(self._device)
+        if not (_has_loose_tensors(model) and self._runs_when_moved):
+            return model
+        del model
+        return self._model("cpu")
+
+    @functools.cached_property
+    def _runs_when_moved(self) -> bool:
+        """If it does not, its user cannot be making it on the host."""
+        try:
+            self.inputs(0).given_to(self._model("cpu"))
+        except torch.OutOfMemoryError:
+            raise
+        except RuntimeError:
+            return False
+        return True
+
+    def _model(self, made_on: str) -> torch.nn.Module:
         """The entry is a class, a function that returns a model (with its trained weights, say), or a model."""
         entry = self._programs.run({}, lambda: self._programs.lookup(self._subject.entry_path, self._subject.entry))
         if isinstance(entry, torch.nn.Module):
             model = copy.deepcopy(entry)
         else:
             given = self._arguments("get_init_inputs", 0) if self._function("get_init_inputs") else Arguments((), {})
-            model = self._made(lambda: entry(*given.args, **given.kwargs), 0)
+            model = self._made(lambda: entry(*given.args, **given.kwargs), 0, made_on)
         if not isinstance(model, torch.nn.Module):
             raise KernelOptError(f"{self._subject.entry}() gives a {type(model).__name__}, and not a torch.nn.Module")
         return model.to(self._device).eval()
@@ -41,31 +60,28 @@ class Maker:
         return self._programs.run({}, lambda: self._programs.of_workload(name))
 
     def _arguments(self, name: str, seed: int) -> Arguments:
-        given = self._made(self._function(name), seed)
+        given = self._made(self._function(name), seed, self._device)
         if isinstance(given, Mapping):
             return Arguments((), dict(given))
         if not isinstance(given, list | tuple):
             raise KernelOptError(f"{name}() must return a list of arguments, or a dict of keyword arguments")
         return Arguments(tuple(given), {})
 
-    def _made(self, make: Callable[[], Any], seed: int) -> Any:
-        """On the GPU, which is far quicker, unless the code mixes in numpy or a CPU's generator."""
+    def _made(self, make: Callable[[], Any], seed: int, device: str) -> Any:
+        """On that device, as a GPU is far quicker, unless the code mixes in numpy or a CPU's generator."""
         try:
-            with seeded(seed), torch.device(self._device), torch.no_grad():
-                if not _has_loose_tensors(made := make()):
-                    return made
+            with seeded(seed), torch.device(device), torch.no_grad():
+                return make()
         except torch.OutOfMemoryError:
             raise
         except (TypeError, RuntimeError):
-            pass
-        with seeded(seed), torch.no_grad():
-            return make()
+            with seeded(seed), torch.no_grad():
+                return make()
 
 
-def _has_loose_tensors(made: Any) -> bool:
+def _has_loose_tensors(model: torch.nn.Module) -> bool:
     """The user's `.cuda()` leaves them on the host, and Inductor then writes other code."""
-    modules = made.modules() if isinstance(made, torch.nn.Module) else ()
-    return any(isinstance(value, torch.Tensor) for each in modules for value in vars(each).values())
+    return any(isinstance(value, torch.Tensor) for each in model.modules() for value in vars(each).values())
 
 
 def _distinct(weight: torch.Tensor) -> torch.Tensor:

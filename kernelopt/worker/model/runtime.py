@@ -1,6 +1,7 @@
 """Puts an export's regions and plan into a compiled model. Each export holds a copy, so this needs only torch."""
 
 import ast
+import dataclasses
 import functools
 import hashlib
 import importlib
@@ -9,6 +10,7 @@ import re
 import threading
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -21,6 +23,8 @@ def signature_of(value: Any) -> list[str]:
     """The shapes, types and strides of a call's arguments, whether they come by place or by name."""
     if isinstance(value, torch.Tensor):
         return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
+    if dataclasses.is_dataclass(value):
+        value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
     if isinstance(value, list | tuple | Mapping):
         return sorted(
             each for item in (value.values() if isinstance(value, Mapping) else value) for each in signature_of(item)
@@ -99,6 +103,7 @@ class Replayed:
         self._call, self._weights, self._lock = call, weights, threading.Lock()
         self._stream: Any = None
         self._recordings: dict[tuple[int, ...], _Recording | None] = {}  # by the weights' addresses
+        self._storages: dict[tuple[int, ...], list[weakref.ref[Any]]] = {}
         self._can_record = True
         self.replays = 0
 
@@ -116,8 +121,11 @@ class Replayed:
         """From the second call on: the first compiles and tunes, and weights that keep moving are not worth it."""
         addresses = tuple(inputs[index].data_ptr() for index in self._weights)
         if addresses not in self._recordings:
+            for gone in [key for key, each in self._storages.items() if any(ref() is None for ref in each)]:
+                del self._recordings[gone], self._storages[gone]
             if len(self._recordings) < 32:
                 self._recordings[addresses] = None
+                self._storages[addresses] = [weakref.ref(inputs[index].untyped_storage()) for index in self._weights]
         elif self._recordings[addresses] is None and self._can_record:
             try:
                 self._recordings[addresses] = _Recording(self._call, inputs, self._weights)
@@ -209,13 +217,10 @@ class Planned:
         self.plan, self.scope, self._thread = plan, scope, threading.local()
         self.backend = backend_for(plan["options"], self._on_graph)
 
-    def run(self, compiled: Any, args: Any, kwargs: Any) -> tuple[Any, str | None]:
-        """The result, and why it did not come from the plan, if so."""
+    def run(self, compiled: Any, args: Any, kwargs: Any) -> tuple[Any, set[bool]]:
+        """The result, and of the graphs that ran, whether they are the plan's."""
         self._thread.fits = fits = set[bool]()
-        result = compiled(*args, **kwargs)
-        if False in fits:
-            return result, "Inductor generates other code for this model than it was made for"
-        return result, None if fits else "Dynamo has left the model to eager PyTorch"
+        return compiled(*args, **kwargs), fits
 
     def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
         if fits := key_of(graph.source_code) in self.plan["stitches"]:
@@ -258,9 +263,13 @@ class Optimized(torch.nn.Module):
             how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
             self._calls[planned] = torch.compile(self.model, **how)
         if planned:
-            result, obstacle = self._planned.run(self._calls[True], args, kwargs)
-            if obstacle or len(self._stale) < 64:
-                self._stale[scalars] = obstacle
+            result, fits = self._planned.run(self._calls[True], args, kwargs)
+            if False in fits:
+                obstacle = self._stale[scalars] = "Inductor generates other code for this model than it was made for"
+            elif not fits:
+                obstacle = "Dynamo has left the model to eager PyTorch"
+            elif len(self._stale) < 64:
+                self._stale[scalars] = None
         else:
             result = self._calls[False](*args, **kwargs)
         if obstacle and not self.fallback:

@@ -54,9 +54,24 @@ class Arguments:
         return [each._version for each in self.tensors]
 
     def given_to(self, model: Callable[..., Any]) -> Any:
-        given = self.anew()
+        return Call(self, model)()
+
+
+class Call:
+    """One that is made again and again."""
+
+    def __init__(self, given: Arguments, model: Callable[..., Any]) -> None:
+        self._given, self._model = given, model
+        self._prepared: Arguments | None = None
+
+    def prepare(self) -> None:
+        """Keeps the making of new containers out of the next call's time."""
+        self._prepared = self._given.anew()
+
+    def __call__(self) -> Any:
+        given, self._prepared = self._prepared or self._given.anew(), None
         with torch.no_grad():
-            return model(*given.args, **given.kwargs)
+            return self._model(*given.args, **given.kwargs)
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -74,9 +74,14 @@ class _Trial:
         """Outputs after many calls. Float64 makes one call, so it cannot follow a model that keeps a state."""
         if not roughly_equal(baseline, actual):
             raise Mismatch("they are far from the baseline's")
-        references = (lambda: baseline, lambda: {"output": self._eager()["output"]})
+
+        def eager() -> dict[str, Any]:
+            if not roughly_equal(baseline, found := {"output": self._eager()["output"]}):
+                raise NoWideRun("one call does not give what many do")
+            return found
+
         with contextlib.suppress(NoWideRun):
-            arbiter.require_same(self._session, actual, references, self._wide)
+            arbiter.require_same(self._session, actual, (lambda: baseline, eager), self._wide)
 
     def _made(self) -> tuple[torch.nn.Module, Arguments]:
         model = self._session.maker.model()

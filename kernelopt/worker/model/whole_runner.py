@@ -26,7 +26,7 @@ from kernelopt.worker.model import instance, runtime
 from kernelopt.worker.model.compilation import Compilation
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.region_runner import for_travel
-from kernelopt.worker.model.structures import Arguments, plain
+from kernelopt.worker.model.structures import Arguments, Call, plain
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import raw_bytes
 
@@ -71,7 +71,7 @@ class WholeRunner:
 
     def capture(self, options: Options, seed: int) -> Any:
         compilation, given = self._compiled(options, seed), self._inputs(seed)
-        run = functools.partial(given.given_to, compilation.call)
+        run = Call(given, compilation.call)
         once = timer.time_calls(run, 1, 0.0)
         repeats, host_ms = _repeats(max(once.kernel_ms, once.launcher_ms)), once.launcher_ms
         del once
@@ -96,7 +96,7 @@ class WholeRunner:
     def time_stitched(self, options: Options, repeats: int, seed: int) -> float:
         """Only ranks: an export's plan is followed within the compilation that this runner has."""
         compilation = self._compiled(options, seed)
-        run, scope = functools.partial(self._inputs(seed).given_to, compilation.call), self._export()
+        run, scope = Call(self._inputs(seed), compilation.call), self._export()
         with compilation.following(scope.PLAN, vars(scope)) if scope else contextlib.nullcontext():
             _times(run, WARM_CALLS if scope and scope.PLAN["cuda_graphs"] else 1)
             return _times(run, repeats)[0]
@@ -127,7 +127,7 @@ class WholeRunner:
     def prepare_race(self, seed: int, cpus: list[int]) -> None:
         """Cores differ in speed, so both sides of a race get the same ones."""
         with self._as_users_would(self._model) as self._racer:
-            _times(functools.partial(self._inputs(seed + 1).given_to, self._racer), WARM_CALLS)
+            _times(Call(self._inputs(seed + 1), self._racer), WARM_CALLS)
         self._inputs(seed)
         gc.collect()
         os.sched_setaffinity(0, cpus)
@@ -136,7 +136,8 @@ class WholeRunner:
         given, self._held.observed = self._inputs(seed), None
         if keep:
             torch.manual_seed(0)
-        timing = timer.time_calls(functools.partial(given.given_to, self._racer), repeats, 0.0, apart=True)
+        run = Call(given, self._racer)
+        timing = timer.time_calls(run, repeats, 0.0, run.prepare, apart=True)
         self._held.observed = {"output": plain(timing.output)} if keep else None
         _require_planned(self._racer)
         return [timing.kernel_ms, timing.launcher_ms]
@@ -191,7 +192,7 @@ def _head_start(host_ms: float) -> float:
     return min(1.0 + 1.5 * host_ms, 5 * timer.LONGEST_HEAD_START_MS)
 
 
-def _times(run: Callable[[], Any], repeats: int, head_start_ms: float = 0.0) -> tuple[float, float]:
+def _times(run: Call, repeats: int, head_start_ms: float = 0.0) -> tuple[float, float]:
     """With no head start, as gate 4 times them."""
-    timing = timer.time_calls(run, repeats, head_start_ms, apart=not head_start_ms)
+    timing = timer.time_calls(run, repeats, head_start_ms, run.prepare, apart=not head_start_ms)
     return timing.kernel_ms, timing.launcher_ms

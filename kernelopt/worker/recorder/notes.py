@@ -71,8 +71,8 @@ class Note:
                 self.samples = [values.sample(tensor) for tensor in self._arguments.tensors]
 
     def finish(self) -> None:
-        rows = zip(self._arguments.tensors, self.producers, self._versions, strict=True)
-        self._dirtied = [made is not None and graph.version(tensor) != version for tensor, made, version in rows]
+        pairs = zip(self._arguments.tensors, self._versions, strict=True)
+        self._dirtied = [each.grad_fn is not None and graph.version(each) != version for each, version in pairs]
         self._arguments.tensors, self.producers = [], []
 
     def write(self, key: str, spool: Spool) -> bool:
