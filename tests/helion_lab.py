@@ -5,6 +5,8 @@ import dataclasses
 import json
 import sys
 
+import pytest
+
 from kernelopt.jobs import kinds, records
 from kernelopt.jobs.blobs import Blobs
 from kernelopt.jobs.helion import forcings
@@ -43,16 +45,21 @@ def line_of(text, snippet):
     return text[: text.index(snippet)].count("\n") + 1
 
 
-@contextlib.contextmanager
-def shared_worker():
+@pytest.fixture(scope="module")
+def lend():
     """Helion takes seconds to import, so many targets have one worker. Yields a stand-in for Worker.local."""
     with Worker.local(sys.executable, Blobs(), Control(), gpu=False) as worker:
 
-        def lend(python, blobs, control, gpu=True):
+        def local(python, blobs, control, gpu=True):
             vars(worker)["_blobs"] = blobs
             return contextlib.nullcontext(worker)
 
-        yield lend
+        yield local
+
+
+@pytest.fixture(autouse=True)
+def one_worker(lend, monkeypatch):
+    monkeypatch.setattr(Worker, "local", lend)
 
 
 def hill(config):

@@ -9,7 +9,7 @@ import pytest
 
 import llm_server
 import support
-from helion_lab import KERNEL, PRODUCT, SCALE, STORE, Clocked, hill, line_of, shared_worker
+from helion_lab import KERNEL, PRODUCT, SCALE, STORE, Clocked, hill, lend, line_of, one_worker  # noqa: F401
 from kernelopt.agents import tuning
 from kernelopt.commands.optimize import optimize, resume
 from kernelopt.jobs import kinds
@@ -28,19 +28,8 @@ DYNAMIC = changed(SCALE, "helion.kernel()", "helion.kernel(static_shapes=False)"
 X = {"x": "(torch.float32, 4096)"}
 
 
-@pytest.fixture(scope="module")
-def lend():
-    with shared_worker() as lend:
-        yield lend
-
-
-@pytest.fixture(autouse=True)
-def one_worker(lend, monkeypatch):
-    monkeypatch.setattr(Worker, "local", lend)
-
-
 @pytest.fixture
-def clock(lend, monkeypatch):
+def clock(lend, monkeypatch):  # noqa: F811
     """Puts a clock on the worker for the commands that follow, and returns the list of those that they get."""
 
     def put(**options):

@@ -15,23 +15,11 @@ from helion_descriptors import (
     two_loops,
     with_pin,
 )
-from helion_lab import line_of, shared_worker
+from helion_lab import lend, line_of, one_worker  # noqa: F401
 from kernelopt.jobs import kinds
 from kernelopt.jobs.helion import Inquiry
 from kernelopt.jobs.records import Edit
-from kernelopt.pool.worker import Worker
 from support import changed
-
-
-@pytest.fixture(scope="module")
-def lend():
-    with shared_worker() as lend:
-        yield lend
-
-
-@pytest.fixture(autouse=True)
-def one_worker(lend, monkeypatch):
-    monkeypatch.setattr(Worker, "local", lend)
 
 
 @pytest.mark.parametrize(("arch", "offered"), [(90, True), (80, False)])

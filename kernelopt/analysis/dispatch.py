@@ -1,6 +1,7 @@
 """Where a model's time goes, in words."""
 
 import collections
+import itertools
 from dataclasses import dataclass
 
 from kernelopt.jobs.model import Capture, Step
@@ -32,7 +33,7 @@ def spare_ms(capture: Capture) -> float:
     """What the generated kernels could save at most: each at its floor, and none writing what the next reads."""
     total = 0.0
     for graph in capture.graphs:
-        for step, following in zip(graph.steps, (*graph.steps[1:], None), strict=False):
+        for step, following in itertools.zip_longest(graph.steps, graph.steps[1:]):
             written = {each.buffer for each in step.arguments if each.access != "read"}
             feeds = following and following.kind == "kernel" and written & {each.buffer for each in following.arguments}
             total += step.time_ms if step.kind == "kernel" and feeds else step.spare_ms

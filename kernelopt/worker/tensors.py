@@ -45,6 +45,11 @@ def raw_bytes(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
+def distinct(tensor: torch.Tensor) -> torch.Tensor:
+    """Without the repeats of an expanded axis, so that it can be written to."""
+    return tensor.detach()[tuple(slice(None if stride else 1) for stride in tensor.stride())]
+
+
 def same_bytes(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Of two storages. In pieces, since torch.equal makes a mask as long as its operands."""
     if a.numel() != b.numel():

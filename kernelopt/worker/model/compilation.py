@@ -64,9 +64,14 @@ class Compilation:
 
     @contextlib.contextmanager
     def following(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> Iterator[None]:
-        try:
+        with self._restored():
             for each in (each for each in self._made if each.key in plan["stitches"]):
                 runtime.install(each.graph, each.call, each.weights, plan, scope)
+            yield
+
+    @contextlib.contextmanager
+    def _restored(self) -> Iterator[None]:
+        try:
             yield
         finally:
             for each in self._made:
@@ -147,7 +152,7 @@ class Compilation:
 
     @contextlib.contextmanager
     def _stitched(self, stitches: Mapping[str, Mapping[int, str]], names: Mapping[str, Any]) -> Iterator[None]:
-        with self.following({"stitches": {}}, {}):
+        with self._restored():
             for each in self._made:
                 each.graph.current_callable = runtime.stitched(each.graph, each.call, stitches.get(each.key, {}), names)
             yield

@@ -12,7 +12,7 @@ from kernelopt.jobs.records import Subject
 from kernelopt.worker.judge.inputs import seeded
 from kernelopt.worker.model.structures import Arguments, plain
 from kernelopt.worker.programs import Programs
-from kernelopt.worker.tensors import leaves
+from kernelopt.worker.tensors import distinct, leaves
 
 SAMPLES = 1 << 16
 
@@ -84,11 +84,6 @@ def _has_loose_tensors(model: torch.nn.Module) -> bool:
     return any(isinstance(value, torch.Tensor) for each in model.modules() for value in vars(each).values())
 
 
-def _distinct(weight: torch.Tensor) -> torch.Tensor:
-    """An expanded tensor cannot be written to."""
-    return weight.detach()[tuple(slice(None if stride else 1) for stride in weight.stride())]
-
-
 def _constants(model: torch.nn.Module) -> list[torch.Tensor]:
     floats = (each for each in (*model.parameters(), *model.buffers()) if each.is_floating_point() and each.numel())
     return [each for each in floats if each.min() == each.max()]
@@ -101,8 +96,8 @@ def has_weights(model: torch.nn.Module) -> bool:
 def unsettle(model: torch.nn.Module) -> None:
     """Scales of one, shifts of zero and fresh statistics hide their own absence, and any weight a stale copy of it."""
     for parameter in (each for each in model.parameters() if each.is_floating_point() and each.element_size() > 1):
-        _distinct(parameter).mul_(7 / 8)
-    for number, weight in enumerate(map(_distinct, _constants(model))):
+        distinct(parameter).mul_(7 / 8)
+    for number, weight in enumerate(map(distinct, _constants(model))):
         noise = torch.randint(1, 5, weight.shape, generator=torch.Generator().manual_seed(number), device="cpu") / 16
         weight.add_(noise.to(weight))
 

@@ -239,7 +239,7 @@ class Optimized(torch.nn.Module):
 
     def __init__(self, model: torch.nn.Module, planned: Planned) -> None:
         super().__init__()
-        self.model, self.training, self._planned, self._plan = model, model.training, planned, planned.plan
+        self.model, self.training, self._planned = model, model.training, planned
         self._calls: dict[bool, Any] = {}  # by whether the plan is followed
         self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
         self.fallback: str | None = None
@@ -281,18 +281,19 @@ class Optimized(torch.nn.Module):
         """Each try of new scalars may cost a compilation, so the second miss is the last."""
         if scalars in self._stale:
             return self._stale[scalars]
-        return next(iter(list(filter(None, self._stale.values()))[1:]), None)
+        misses = [reason for reason in self._stale.values() if reason]
+        return misses[0] if len(misses) >= 2 else None
 
     def _obstacle(self, given: tuple[Any, ...]) -> str | None:
         if self.model.training:
             return "the model is in training mode"
-        if (signature := signature_of(given)) != self._plan["inputs"]:
-            return f"it was made for inputs of {self._plan['inputs']}, and got {signature}"
+        if (signature := signature_of(given)) != self._planned.plan["inputs"]:
+            return f"it was made for inputs of {self._planned.plan['inputs']}, and got {signature}"
         tensors = [each for each in given if isinstance(each, torch.Tensor)] or list(self.model.parameters())
         if torch.is_grad_enabled() and any(each.requires_grad for each in (*tensors, *self.model.parameters())):
             return "gradients are on; call it under torch.no_grad()"
         device = next((each.device for each in tensors if each.is_cuda), tensors[0].device if tensors else None)
         for name, found in _machine(device).items() if device else ():
-            if found != (wanted := self._plan["made_for"][name]):
+            if found != (wanted := self._planned.plan["made_for"][name]):
                 return f"it was made for {name} {wanted}, and this is {found}"
         return None

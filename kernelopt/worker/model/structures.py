@@ -11,8 +11,6 @@ from typing import Any
 
 import torch
 
-from kernelopt.worker.tensors import brief, leaves
-
 DEEPEST_OBJECT = 6
 SIMPLE = (torch.Tensor, torch.dtype, bool, int, float, str, types.NoneType)
 Change = Callable[[torch.Tensor], torch.Tensor]
@@ -22,9 +20,6 @@ Change = Callable[[torch.Tensor], torch.Tensor]
 class Arguments:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-
-    def __str__(self) -> str:
-        return ", ".join(brief(leaf) for _, leaf in leaves(plain([self.args, self.kwargs])))
 
     def changed(self, change: Change) -> "Arguments":
         return Arguments(*_rebuilt((self.args, self.kwargs), change))
@@ -37,7 +32,7 @@ class Arguments:
     def _is_flat(self) -> bool:
         return all(isinstance(each, SIMPLE) for each in (*self.args, *self.kwargs.values()))
 
-    @property
+    @functools.cached_property
     def tensors(self) -> list[torch.Tensor]:
         found: list[torch.Tensor] = []
 

@@ -12,7 +12,7 @@ from kernelopt.jobs.recording import RecordedCall, RecordedTensor
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.replay import values
 from kernelopt.worker.replay.layouts import Layout, at_sizes
-from kernelopt.worker.tensors import dtype_named, view_of
+from kernelopt.worker.tensors import distinct, dtype_named, view_of
 
 
 def made(
@@ -33,7 +33,7 @@ def made(
     for tensor, layout in zip(call.tensors, layouts, strict=True):
         view = view_of(storages[tensor.storage], dtype_named(tensor.dtype), layout.offset, layout.shape, layout.strides)
         if tensor.storage not in hollow and view.numel():
-            _fill(view, tensor, files, extents)
+            _fill(distinct(view), tensor, files, extents)
         tensors.append(view.requires_grad_(tensor.requires_grad))
     return [_with_tensors(argument, tensors) for argument in call.arguments]
 
@@ -50,12 +50,11 @@ def _extents(tensors: Sequence[RecordedTensor], layouts: Sequence[Layout]) -> di
 
 
 def _fill(view: Tensor, tensor: RecordedTensor, files: FileStore, extents: Mapping[int, int]) -> None:
-    distinct = view[tuple(slice(None if stride else 1) for stride in view.stride())]
     raw = torch.frombuffer(bytearray(files.read(tensor.values)), dtype=torch.uint8).to(view.device)
     if tensor.kept is None:
-        distinct.copy_(values.drawn(raw.view(torch.float64), tuple(distinct.shape), view.dtype))
+        view.copy_(values.drawn(raw.view(torch.float64), tuple(view.shape), view.dtype))
     else:
-        distinct.copy_(values.fitted(raw.view(view.dtype).view(tensor.kept), tuple(distinct.shape), extents))
+        view.copy_(values.fitted(raw.view(view.dtype).view(tensor.kept), tuple(view.shape), extents))
 
 
 def _with_tensors(node: Any, tensors: list[Tensor]) -> Any:
