@@ -23,6 +23,7 @@ from kernelopt.source.module import Module
 from kernelopt.source.pinning import Pin, pinned, unpinned
 from kernelopt.targets.load import regions_in, workload_template
 from kernelopt.tuner.both import Tuners
+from kernelopt.tuner.helion.seeds import near
 from kernelopt.tuner.helion.tuner import Effort
 from kernelopt.worker.adapters.helion import generated
 from sites import launch_record
@@ -187,6 +188,21 @@ def test_kernels_are_tuned_in_turns_and_each_is_told_its_own_share(project):
     assert told == {"scale": [7.0, 5.5], "shift": [8.0, 7.0]}
     assert attempts[-1].candidate.changes == ("scale: block_sizes=[4]", "shift: block_sizes=[4]")
     assert target.blobs[attempts[-1].candidate.edit.files[target.subject.path]].count(b"block_sizes=[4]") == 2
+
+
+def test_the_search_starts_one_step_from_the_present_config():
+    present = {"block_sizes": [1, 64], "indexing": ["pointer", "pointer"], "num_warps": 32}
+    first, *others = map(json.loads, near(json.dumps(present)))
+    steps = [{key: value for key, value in each.items() if present[key] != value} for each in others]
+    assert first == present and steps == [
+        {"num_warps": 8},
+        {"num_warps": 16},
+        {"block_sizes": [2, 64]},
+        {"block_sizes": [1, 32]},
+        {"block_sizes": [1, 32], "num_warps": 16},
+        {"block_sizes": [1, 128]},
+        {"indexing": ["tensor_descriptor", "tensor_descriptor"]},
+    ]
 
 
 def test_a_call_that_no_pin_could_name_is_explained(project):

@@ -58,6 +58,37 @@ for old, new in [
     ("silu(x)\n", "silu(x.to(tl.float32))\n"),
 ]:
     RESPELLED = changed(RESPELLED, old, new)
+# As a norm's backward pass is written: a few programs, each of which reads and writes many rows.
+PERSISTENT = (
+    IMPORTS
+    + """\
+@triton.jit
+def square(x):
+    return x * x
+
+
+@triton.jit
+def centre_kernel(x_ptr, out_ptr, total_ptr, extra_ptr, n_rows, n_cols, BLOCK: tl.constexpr):
+    cols = tl.arange(0, BLOCK)
+    total = tl.zeros([BLOCK], tl.float32)
+    for row in range(tl.program_id(0), n_rows, tl.num_programs(0)):
+        x = tl.load(x_ptr + row * n_cols + cols, cols < n_cols, 0.0)
+        total += square(x)
+        tl.store(out_ptr + row * n_cols + cols, x - tl.sum(x) / n_cols, cols < n_cols)
+    tl.store(total_ptr + tl.program_id(0) * n_cols + cols, total, cols < n_cols)
+
+
+def centre(x):
+    out, total = torch.empty_like(x), x.new_empty(3, x.shape[1])
+    block = triton.next_power_of_2(x.shape[1])
+    centre_kernel[(3,)](x, out, total, None, len(x), x.shape[1], BLOCK=block)
+    return out, total.sum(0)
+
+
+def get_inputs():
+    return [torch.randn(20, 100)]
+"""
+)
 SMALL_MATMUL = example("matmul").replace("8192, 4096,", "200, 48,").replace("4096, 14336,", "48, 330,")
 SMALL_ATTENTION = changed(example("attention"), "1, 32, 4096, 128", "1, 3, 150, 32")
 
@@ -89,6 +120,7 @@ def with_old_launch(text, entry):
         ),
         (ELEMENTWISE, "gated", {"split": [{"split": 512}]}),
         (example("column_sum"), "column_sum", {"as written": [{"BLOCK_M": 256, "BLOCK_N": 32, "pipelined": 4}]}),
+        (PERSISTENT, "centre", {"as written": [{"pipelined": 3}]}),
         (example("transpose"), "transpose", {"as written": [{"BLOCK_M": 64, "BLOCK_N": 128, "tile_order": 4}]}),
         (SMALL_MATMUL, "matmul", {"as written": [{"BLOCK_M": 32, "BLOCK_N": 128, "tile_order": 4}]}),
         (
@@ -105,6 +137,7 @@ def with_old_launch(text, entry):
         "respelled",
         "elementwise",
         "column_sum",
+        "persistent",
         "transpose",
         "matmul",
         "attention",
@@ -198,3 +231,34 @@ def test_refinements_stay_away_from_what_they_would_break():
     tiles = {"BLOCK_M": 32, "BLOCK_N": 32, "grid": (8, 8)}
     assert refinements(example("transpose"), **tiles) == {"tile_order"}
     assert refinements(changed(example("transpose"), "tl.store", "tl.atomic_xchg"), **tiles) == set()
+
+
+SQUARE, BUFFERS = "total += square(x)", "(x, out, total, None,"
+
+
+@pytest.mark.parametrize(
+    ("edits", "pipelined"),
+    [
+        ({}, True),
+        ({BUFFERS: "(x, x, total, None,"}, True),  # in place: each row is read before it is written
+        ({BUFFERS: "(x[1:], out[1:], total, None,"}, True),
+        ({SQUARE: "tl.store(extra_ptr + row, 1.0)"}, True),
+        ({BUFFERS: "(x, x[3:], total, None,"}, False),
+        ({BUFFERS: "(out[:-3].view(-1), out.narrow(0, 3, 17), total, None,"}, False),
+        ({"    block = ": "    ahead = x[3:]\n    block = ", BUFFERS: "(x, ahead, total, None,"}, False),
+        ({"tl.store(out_ptr + row": "tl.store(x_ptr + 3 * n_cols + row"}, False),
+        ({SQUARE: "tl.store(extra_ptr + row + 3, tl.load(extra_ptr + row))"}, False),
+        ({SQUARE: "tl.store(tl.load(x_ptr).to(tl.pointer_type(tl.float32)), 1.0)"}, False),
+        ({SQUARE: "tl.debug_barrier()"}, False),
+        ({SQUARE: "tl.atomic_add(total_ptr, 1.0)"}, False),
+        ({SQUARE: "extra_ptr.store([row], x)"}, False),
+        ({SQUARE: "elsewhere(x_ptr + row)"}, False),
+        ({"return x * x": "return tl.load(x.to(tl.pointer_type(tl.float32)))"}, False),
+        ({"cols < n_cols, 0.0": "cols < n_cols, 0.0, volatile=True"}, False),
+    ],
+)
+def test_a_loop_that_stores_is_pipelined_only_if_it_cannot_read_that_back(edits, pipelined):
+    text = PERSISTENT
+    for old, new in edits.items():
+        text = changed(text, old, new)
+    assert ("pipelined" in refinements(text, n_rows=20, n_cols=100, BLOCK=128, extra_ptr=None)) is pipelined

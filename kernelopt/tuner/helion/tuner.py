@@ -15,6 +15,7 @@ from kernelopt.search.proposer import Attempt, Candidate, Consultation, Done, Hi
 from kernelopt.source.pinning import Pin, pinned
 from kernelopt.targets.triton import TritonTarget
 from kernelopt.tuner.faults import Warn
+from kernelopt.tuner.helion.seeds import near
 from kernelopt.tuner.helion.sites import CallSite
 from kernelopt.tuner.moves import AT_CEILING
 
@@ -69,7 +70,7 @@ class HelionTuner:
             site, standing = sites[number], standings[number]
             if site.obstacle or standing.batches >= most:
                 continue
-            seeds = (site.config, *self._effort.seeds.get(site.kernel, ()))
+            seeds = (*near(site.config), *self._effort.seeds.get(site.kernel, ()))
             inquiry = Inquiry(site.kernel, site.arguments, site.call, seeds, thorough, standing.times)
             consultation = Consultation(start.candidate.edit, inquiry)
             if (answer := history.suggestions.get(consultation.key)) is None:
