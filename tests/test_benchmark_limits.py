@@ -42,4 +42,4 @@ def test_each_kernel_ends_in_its_own_way():
     results = {item.kernel: entry for item, entry in run([Item("a", name, "", name) for name in names], steps, 2)}
     assert [results[name]["reason"] for name in names[:2]] == ["no package", "why"]
     assert [name for name in names if not is_done(results.get(name))] == ["late", "unchecked"]
-    assert list(table({"liger/swiglu_backward_kernel": results["faster"]}))[2].endswith("| optimized |  | yes |")
+    assert list(table({"liger/swiglu_backward_kernel": results["faster"]}))[2].endswith("| optimized |  |  | yes |")

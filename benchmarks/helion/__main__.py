@@ -15,7 +15,7 @@ from benchmarks.result_file import load, save
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.helion", description=__doc__)
     parser.add_argument("--only", nargs="+", metavar="NAME", choices=list(KERNELS), default=list(KERNELS))
-    parser.add_argument("--budget", type=float, default=30.0, help="of kernelopt optimize, in seconds")
+    parser.add_argument("--budget", type=float, default=45.0, help="of kernelopt optimize, in seconds")
     parser.add_argument("--with-gates", action="store_true", help="give Helion the time of our gates as well")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json", help="the result file")
     parser.add_argument("--again", action="store_true", help="also run kernels that the result file already has")

@@ -43,7 +43,7 @@ def our_turn() -> Iterator[None]:
     if getattr(_turn, "is_ours", False):
         yield
         return
-    with lease(lease_file(str(torch.cuda.get_device_properties(0).uuid)), lambda: None):
+    with lease(lease_file(str(torch.cuda.get_device_properties(0).uuid))):
         _turn.is_ours = True
         try:
             yield

@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import operator
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -49,12 +50,14 @@ def is_done(entry: Entry | None) -> bool:
 
 
 def table(results: dict[str, Entry]) -> Iterator[str]:
-    yield "| Kernel | Forward and backward, ms | Candidates | Outcome | Speed-up | Agrees with PyTorch |"
-    yield "|---|---|---|---|---|---|"
+    yield "| Kernel | Whole call, ms | Candidates | Outcome | Speed-up | By the profiler | Agrees with PyTorch |"
+    yield "|---|---|---|---|---|---|---|"
     for key, each in ((item.key, results[item.key]) for item in ITEMS if item.key in results):
         time, gain = (f"{each[name]:.3f}" if each.get(name) else "" for name in ("baseline_ms", "speedup"))
         agrees = {True: "yes", False: "no", None: ""}[each.get("agrees")]
-        yield f"| {key} | {time} | {sum(each.get('candidates', {}).values())} | {each['outcome']} | {gain} | {agrees} |"
+        again = f"{operator.truediv(*each['profiler_ms']):.3f}" if "profiler_ms" in each else ""
+        tried = sum(each.get("candidates", {}).values())
+        yield f"| {key} | {time} | {tried} | {each['outcome']} | {gain} | {again} | {agrees} |"
 
 
 def main() -> None:
@@ -62,8 +65,8 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*", default=["*"], help="kernels to run, as in 'fla/*'")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json")
     parser.add_argument("--again", action="store_true", help="also run kernels that the result file already has")
-    parser.add_argument("--jobs", type=int, default=3, help="searches at a time; they take turns on the GPU")
-    parser.add_argument("--budget", type=float, default=120.0, help="seconds for each, waiting for the GPU included")
+    parser.add_argument("--jobs", type=int, default=4, help="searches at a time; they take turns on the GPU")
+    parser.add_argument("--budget", type=float, default=120.0, help="seconds for each")
     parser.add_argument("--trial", action="store_true", help="record at small sizes in Triton's interpreter")
     deadline.add_flag(parser)
     args = parser.parse_args()
@@ -78,6 +81,13 @@ def main() -> None:
             results[item.key] = entry
             save(args.results, results)
             print(f"{item.key}: {entry['outcome']}: {entry.get('distance', entry['reason'])}", file=sys.stderr)
+        edited = [item for item in chosen if results.get(item.key, {}).get("diff") and not args.trial]
+        untimed = [item for item in edited if "profiler_ms" not in results[item.key]]
+        for item, found in each_of(untimed, lambda item: steps.profile(item, results[item.key]["diff"]), len(untimed)):
+            if "log" in found:
+                print(f"{item.key} could not be profiled: {found['log']}", file=sys.stderr)
+            else:
+                save(args.results, results := results | {item.key: results[item.key] | found})
     print("\n".join(table(results)))
     if left := [item.key for item in chosen if not is_done(results.get(item.key))]:
         print(f"left for the next call: {', '.join(left)}", file=sys.stderr)

@@ -3,7 +3,9 @@
 import importlib.util
 import json
 import shutil
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -32,11 +34,7 @@ class Steps:
         (self.folder / "transformers.py").write_text(ABSENT)
 
     def record(self, item: Item) -> None:
-        package, project = importlib.util.find_spec(PACKAGES[item.library]), self._recorded(item)
-        if package is None or package.origin is None:
-            raise Failed("it needs `pip install --no-deps liger-kernel==0.8.7 fla-core==0.6.2 einops`")
-        shutil.copytree(Path(package.origin).parent, project / package.name, ignore=shutil.ignore_patterns("*.pyc"))
-        (project / "pyproject.toml").touch()
+        project = _with_package(item, self._recorded(item))
         # fla would keep what its autotuners chose while the other scripts shared the GPU, and that as the baseline.
         self._run_script(["kernelopt", "record", "--", sys.executable, "-m"], item, project, FLA_CACHE_RESULTS="0")
 
@@ -57,6 +55,19 @@ class Steps:
             return {"agrees": False, "distance": str(error)[-500:]}
         return {"agrees": True, "distance": done.stdout.strip()}
 
+    def profile(self, item: Item, diff: str) -> dict[str, Any]:
+        """The package before and after a saved edit."""
+        projects = [_with_package(item, self.folder / side / item.key) for side in ("before", "after")]
+        subprocess.run(["git", "apply"], input=diff.encode(), cwd=projects[1], check=True)
+
+        def time_ms(project: Path) -> float:
+            words, paths = ["benchmarks.libraries.timing", *item.script], [project, self.folder]
+            done = self.deadline.run_module(words, project, SCRIPT_LIMIT_S, paths, FLA_CACHE_RESULTS="0")
+            return float(done.stdout.split()[-1])
+
+        with ThreadPoolExecutor() as threads:
+            return {"profiler_ms": list(threads.map(time_ms, projects))}
+
     def _run_script(self, before: list[str], item: Item, project: Path, **variables: str) -> CompletedProcess[str]:
         words = [*before, *(["benchmarks.libraries.trial", *item.script, "--small"] if self.trial else item.script)]
         variables |= {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""} if self.trial else {}
@@ -64,3 +75,12 @@ class Steps:
 
     def _recorded(self, item: Item) -> Path:
         return self.folder / "recorded" / item.library / item.layer
+
+
+def _with_package(item: Item, project: Path) -> Path:
+    package = importlib.util.find_spec(PACKAGES[item.library])
+    if package is None or package.origin is None:
+        raise Failed("it needs `pip install --no-deps liger-kernel==0.8.7 fla-core==0.6.2 einops`")
+    shutil.copytree(Path(package.origin).parent, project / package.name, ignore=shutil.ignore_patterns("*.pyc"))
+    (project / "pyproject.toml").touch()
+    return project

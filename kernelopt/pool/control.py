@@ -14,7 +14,7 @@ class Control:
     wrap_up: threading.Event = field(default_factory=threading.Event)
     # Stop at once, with no result.
     abort: threading.Event = field(default_factory=threading.Event)
-    # Times spent waiting for a worker, or on a job that was lost with one. They do not count against a budget.
+    # Times spent waiting for a worker or its GPU, or on a job that was lost. They do not count against a budget.
     excused_s: list[float] = field(default_factory=list)
 
     def carry_on(self) -> None:

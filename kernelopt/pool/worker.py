@@ -76,6 +76,9 @@ class Worker:
             if "note" in message:
                 self._control.progress(message["note"])
                 continue
+            if "excused_s" in message:
+                self._control.excused_s.append(message["excused_s"])
+                continue
             yield message
             if "result" in message:
                 return

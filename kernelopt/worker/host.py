@@ -15,4 +15,5 @@ class Host:
     nursery: Nursery
     machine: Machine
     note: Callable[[str], None]
+    excuse: Callable[[float], None]  # seconds that are not to count against the budget
     cancelled: threading.Event = field(default_factory=threading.Event)  # of the job in hand

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-NOTE_EVERY_S = 5.0
+REPORT_EVERY_S = 0.25
 
 
 def lease_file(gpu_id: str) -> Path:
@@ -18,16 +18,16 @@ def lease_file(gpu_id: str) -> Path:
 
 
 @contextlib.contextmanager
-def lease(path: Path, waiting: Callable[[], None]) -> Iterator[None]:
-    """Holds an flock, which the kernel takes back from a holder that dies."""
+def lease(path: Path, waited: Callable[[float], None] = lambda _: None) -> Iterator[None]:
+    """Holds an flock, which the kernel takes back from a holder that dies. `waited` gets each stretch of the wait."""
     descriptor = _open(path)
     try:
-        noted = time.monotonic()
-        while not _try_lock(descriptor):
-            time.sleep(0.005)
-            if time.monotonic() - noted > NOTE_EVERY_S:
-                noted = time.monotonic()
-                waiting()
+        held = _try_lock(descriptor)
+        while not held:
+            began = time.monotonic()
+            while not (held := _try_lock(descriptor)) and time.monotonic() - began < REPORT_EVERY_S:
+                time.sleep(0.005)
+            waited(time.monotonic() - began)
         yield
     finally:
         os.close(descriptor)

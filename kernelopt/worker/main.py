@@ -39,7 +39,13 @@ def serve(scratch: Path, cache_folder: Path | None, code: bytes) -> None:
         with sending:
             wire.send(replies, message)
 
-    host = Host(FileStore(scratch), nursery, describe(), lambda note: send({"note": note}))
+    host = Host(
+        FileStore(scratch),
+        nursery,
+        describe(),
+        lambda note: send({"note": note}),
+        lambda seconds: send({"excused_s": seconds}),
+    )
     inbox: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     threading.Thread(target=_pulse, args=(send,), daemon=True).start()

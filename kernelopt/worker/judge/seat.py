@@ -18,6 +18,7 @@ T = TypeVar("T")
 # The shared memory that one block may ask for, by architecture. Consumer and embedded chips have the default.
 SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 DEFAULT_SHARED_KB = 99
+NOTE_EVERY_S = 5.0
 
 
 def has_gpu(host: Host) -> bool:
@@ -58,7 +59,16 @@ class Seat:
         if self._lease_file is None or self._leased:
             yield
             return
-        with lease(self._lease_file, lambda: self.host.note("waiting for another KernelOPT run to leave the GPU")):
+        unnoted_s = 0.0
+
+        def waited(seconds: float) -> None:
+            nonlocal unnoted_s
+            self.host.excuse(seconds)
+            if (unnoted_s := unnoted_s + seconds) > NOTE_EVERY_S:
+                unnoted_s = 0.0
+                self.host.note("waiting for another KernelOPT run to leave the GPU")
+
+        with lease(self._lease_file, waited):
             self._leased = True
             try:
                 yield
