@@ -17,6 +17,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", choices=list(KERNELS), default=list(KERNELS))
     parser.add_argument("--budget", type=float, default=45.0, help="of kernelopt optimize, in seconds")
     parser.add_argument("--with-gates", action="store_true", help="give Helion the time of our gates as well")
+    parser.add_argument("--quick", action="store_true", help="have Helion search with its quick effort")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json", help="the result file")
     parser.add_argument("--again", action="store_true", help="also run kernels that the result file already has")
     deadline.add_flag(parser)
@@ -28,7 +29,7 @@ def main() -> None:
         wanted = []
     for name in wanted:
         try:
-            results[name] = contest(KERNELS[name], args.budget, args.with_gates, args.deadline)
+            results[name] = contest(KERNELS[name], args.budget, args.with_gates, args.quick, args.deadline)
         except deadline.OutOfTime:
             print(f"{name}: left for the next call", file=sys.stderr)
             continue

@@ -17,7 +17,7 @@ OVERHEAD_S = 45.0  # at the least: two starts, our gates, and the timing
 KERNELS = {path.stem: path for path in sorted((ROOT / "examples/helion").glob("*.py"))}
 
 
-def contest(source: Path, budget: float, with_gates: bool, deadline: Deadline) -> dict[str, Any]:
+def contest(source: Path, budget: float, with_gates: bool, quick: bool, deadline: Deadline) -> dict[str, Any]:
     def run(module: str, *words: str) -> subprocess.CompletedProcess[str]:
         caches = {f"{name}_CACHE_DIR": str(folder / ".caches" / module / name) for name in ("TRITON", "HELION")}
         done = deadline.run_module([module, *words], folder, 2 * budget + 3 * OVERHEAD_S, (), **caches)
@@ -33,7 +33,8 @@ def contest(source: Path, budget: float, with_gates: bool, deadline: Deadline) -
         done = run("kernelopt", "optimize", *words)
         result = json.loads(done.stdout)
         seconds = result["seconds"] if with_gates else until_the_gates(done.stderr) or result["seconds"]
-        run("benchmarks.helion.rival", source.name, "ours.py", str(seconds), "rival.json")
+        effort = "quick" if quick else "full"
+        run("benchmarks.helion.rival", source.name, "ours.py", str(seconds), effort, "rival.json")
         rival = load(folder / "rival.json")
     ours = {name: result[name] for name in ("outcome", "speedup", "changes", "reason", "candidates", "seconds")}
     return rival | {"kernelopt": ours, "given_s": seconds, "with_gates": with_gates, "machine": machine_of(result)}

@@ -14,8 +14,10 @@ from helion.exc import NoConfigFound
 from benchmarks.compare import load_file, time_in_turns
 from benchmarks.result_file import save
 
+QUICK_COMPILING_S = 8  # for one config, as KernelOPT allows. Helion would wait for 60
 
-def compare(source: Path, ours: Path, seconds: float) -> dict[str, Any]:
+
+def compare(source: Path, ours: Path, seconds: float, effort: str) -> dict[str, Any]:
     module, name = load_file(source), source.stem
     with torch.device("cuda"):
         inputs = module.get_inputs()
@@ -24,6 +26,8 @@ def compare(source: Path, ours: Path, seconds: float) -> dict[str, Any]:
     for kernel in (default, pinned):
         kernel.settings.autotune_effort = "none"
     tuned.settings.autotune_budget_seconds, tuned.settings.autotune_progress_bar = math.ceil(seconds), False
+    if effort == "quick":
+        tuned.settings.autotune_effort, tuned.settings.autotune_compile_timeout = effort, QUICK_COMPILING_S
     entries, config, began = {"default": default, "kernelopt": pinned}, None, time.monotonic()
     with contextlib.suppress(NoConfigFound):  # if its time ran out before it had timed one
         config = str(tuned.autotune(inputs))
@@ -35,7 +39,7 @@ def compare(source: Path, ours: Path, seconds: float) -> dict[str, Any]:
             if not (new - old).norm() < 0.02 * old.norm():
                 raise RuntimeError(f"the version '{version}' of {name} does not agree with the default")
     times = time_in_turns({version: functools.partial(entry, *inputs) for version, entry in entries.items()})
-    return {"ms": times, "helion": {"seconds": round(took, 1), "config": config}}
+    return {"ms": times, "helion": {"seconds": round(took, 1), "config": config, "effort": effort}}
 
 
 def _outputs(result: Any) -> list[torch.Tensor]:
@@ -43,4 +47,4 @@ def _outputs(result: Any) -> list[torch.Tensor]:
 
 
 if __name__ == "__main__":  # Helion's benchmarking process imports this module again
-    save(Path(sys.argv[4]), compare(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3])))
+    save(Path(sys.argv[5]), compare(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3]), sys.argv[4]))

@@ -19,7 +19,7 @@ def _row(name: str, entry: dict[str, Any]) -> tuple[str, ...]:
         return (name, "failed", *[""] * (len(HEADER) - 2))
     ms = entry["ms"]
     return (
-        name,
+        name + " (`--quick`)" * (entry["helion"].get("effort") == "quick"),
         *(f"{ms[version]:.4f}" if version in ms else "no config" for version in ("default", "helion", "kernelopt")),
         *(f"{ms[rival] / ms['kernelopt']:.2f}x" if rival in ms else "" for rival in ("default", "helion")),
         *(
