@@ -165,3 +165,30 @@ def test_each_models_weights_get_their_own_recording(monkeypatch):
     del weights[:8]
     newcomer = torch.tensor([0] * 1000 + [99])[-1]  # at an address that none of the others had
     assert [replayed([newcomer]) for _ in range(2)] == [None, 99]
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN])
+def test_a_recurrent_layer_is_replayed_within_a_compiled_model_and_left_as_it_was(monkeypatch, kind):
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = kind(4, 4, 2, batch_first=True)
+
+        def forward(self, x):
+            y, state = self.layer(x * 2)
+            return self.layer(y, hx=state)
+
+    replays = []
+    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
+    monkeypatch.setattr(
+        runtime, "Replayed", lambda call, weights: lambda inputs: replays.append(weights) or call(inputs)
+    )
+    model, x = Model().eval(), torch.randn(3, 5, 4)
+    layers, compiled = runtime.recurrent_layers(model), torch.compile(model, backend="eager")
+    with torch.no_grad():
+        with runtime.replaying(layers):
+            found = compiled(x)
+        torch.testing.assert_close(found, model(x))
+    assert replays == [[*range(8)]] * 2 and len(layers[0].replayed) == 2 and "forward" not in vars(model.layer)
+    with runtime.replaying(layers):
+        assert compiled(x)[0].requires_grad and len(replays) == 2

@@ -85,6 +85,16 @@ def test_a_model_with_nothing_to_gain_is_told_so_without_a_search(project):
 
 
 @pytest.mark.usefixtures("rig")
+def test_mish_is_simplified_in_each_of_its_spellings(project):
+    mish = "torch.nn.functional.mish(x * 9 - 4) + x * torch.nn.functional.softplus(-x).tanh()"
+    project.write("net.py", changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", mish))
+    result = project.json("optimize", "net.py", "--apply")
+    assert (result["outcome"], result["rejected"]) == ("optimized", [])
+    assert "(Mish with one exponential" in result["changes"][0]
+    assert "log1p" not in (project.root / "net_kernelopt.py").read_text()
+
+
+@pytest.mark.usefixtures("rig")
 def test_the_agents_fuse_a_run_after_a_wrong_attempt(project):
     def respond(body):
         if role(body) == "planner":

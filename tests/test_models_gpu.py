@@ -32,6 +32,27 @@ def get_model():
 def get_inputs():
     return {"input_ids": torch.randint(0, 1000, (2, 64))}
 """
+RECURRENT = """
+import torch
+
+
+class Tagger(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.LSTM(32, 64, 2, batch_first=True), torch.nn.GRU(64, 64, batch_first=True)
+
+    def forward(self, x):
+        y, (last, _) = self.first(x)
+        return self.second(y, last[-1:])[0]
+
+
+def get_model():
+    return Tagger()
+
+
+def get_inputs():
+    return [torch.randn(4, 200, 32)]
+"""
 USE = """
 import warnings
 import torch
@@ -62,7 +83,9 @@ with torch.no_grad():
 
 
 @pytest.mark.parametrize(
-    ("package", "text"), [("torchvision", RESNET), ("transformers", TRANSFORMER)], ids=["resnet", "llama"]
+    ("package", "text"),
+    [("torchvision", RESNET), ("transformers", TRANSFORMER), ("torch", RECURRENT)],
+    ids=["resnet", "llama", "recurrent"],
 )
 def test_a_librarys_model_gets_an_export_that_runs_in_a_new_process(project, package, text):
     pytest.importorskip(package)

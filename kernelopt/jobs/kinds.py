@@ -112,10 +112,11 @@ class Descend(OnSubject[Descent]):
     answer = Descent
     options: Options
     region: str
+    simplified: bool = False
 
     @property
     def purpose(self) -> str:
-        return f"tuning the kernel of {self.region}"
+        return f"tuning the {'simplified ' * self.simplified}kernel of {self.region}"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 
-GB_PER_S, PROGRAM_MS, LIBRARY_MS = 0.1, 0.05, 0.1
+GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS = 0.1, 0.05, 0.1, 1.0
 now_ms = 0.0
 patches = {}
 
@@ -93,6 +93,7 @@ def _(interpreter):
 
     def timed(self, *args, **kwargs):
         spend(PROGRAM_MS * math.prod(self.grid) + sum(getattr(each, "nbytes", 0) for each in args) / GB_PER_S / 1e6)
+        spend(LOGARITHM_MS * ("log1p" in self.fn.__code__.co_names))
         return launch(self, *args, **kwargs)
 
     interpreter.GridExecutor.__call__ = timed

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kernelopt.analysis import dispatch
+from kernelopt.exports.identities import simplified, with_simplified
 from kernelopt.exports.reading import LAYOUTS, read_export
 from kernelopt.exports.regions import Region, regions_of
 from kernelopt.jobs.codec import decode
@@ -59,7 +60,7 @@ class ModelTuner:
             else history.profile.capture
         )
         assert found is not None
-        return found
+        return with_simplified(found, choice.simplified)
 
     def plan(self, capture: Capture) -> Choice:
         pays = capture.time_with(cuda_graphs=True) * LEAST_GAIN < capture.time_ms
@@ -106,12 +107,20 @@ class ModelTuner:
             if whole_ms - capture.time_with(choice.cuda_graphs, region.spare_ms) > WORTH_TUNING * whole_ms:
                 hottest.setdefault(region.kernels[0].name, region)
         for kernel, region in list(hottest.items())[:MOST_KERNELS]:
-            if not history.has_answer(errand := Descend(self._target.subject, capture.options, region.name)):
-                yield errand
-            if (found := history.answer(errand)) and found.after_ms * LEAST_GAIN < found.before_ms:
-                gain_ms = found.before_ms - found.after_ms
-                if gain_ms > LEAST_GAIN_MS and gain_ms * region.count > WORTH_KEEPING * whole_ms:
-                    choice = replace(choice, configs=choice.configs | {kernel: found.config})
+            source, best_ms = region.kernels[0].source, None
+            for simpler in [False] + [True] * (simplified(source) != source):
+                if not history.has_answer(
+                    errand := Descend(self._target.subject, capture.options, region.name, simpler)
+                ):
+                    yield errand
+                if (found := history.answer(errand)) is None:
+                    break
+                best_ms = best_ms or found.before_ms
+                gain_ms = best_ms - found.after_ms
+                is_clear = found.after_ms * LEAST_GAIN < best_ms and gain_ms > LEAST_GAIN_MS
+                if is_clear and gain_ms * region.count > WORTH_KEEPING * whole_ms:
+                    configs, best_ms = choice.configs | {kernel: found.config}, found.after_ms
+                    choice = replace(choice, configs=configs, simplified=choice.simplified + (kernel,) * simpler)
                     yield [choice]
 
     def _disappointments(self, history: History) -> list[int]:

@@ -46,7 +46,7 @@ class _Reached(BaseException):
 class Compilation:
     def __init__(self, model: torch.nn.Module, options: Options, is_models_file: Callable[[str], bool]) -> None:
         self._made: list[_Made] = []
-        self._is_models_file = is_models_file
+        self._is_models_file, self.layers = is_models_file, runtime.recurrent_layers(model)
         self.call = torch.compile(model, backend=runtime.backend_for(options, self._note), dynamic=False)
 
     def _note(self, graph: Any, traced: Any, weights: list[int] | None) -> None:
@@ -60,11 +60,13 @@ class Compilation:
 
     @property
     def has_replayed(self) -> bool:
-        return any(getattr(each.graph.current_callable, "replays", 0) for each in self._made)
+        calls = [each.graph.current_callable for each in self._made]
+        calls += (call for layer in self.layers for call in layer.replayed.values())
+        return any(getattr(call, "replays", 0) for call in calls)
 
     @contextlib.contextmanager
     def following(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> Iterator[None]:
-        with self._restored():
+        with self._restored(), runtime.replaying(self.layers if plan["cuda_graphs"] else []):
             for each in (each for each in self._made if each.key in plan["stitches"]):
                 runtime.install(each.graph, each.call, each.weights, plan, scope)
             yield

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from kernelopt.errors import KernelOptError
+from kernelopt.exports.identities import with_simplified
 from kernelopt.exports.regions import Region, regions_of
 from kernelopt.jobs.model import MOST_PROGRAMS, Config, Descent, Options
 from kernelopt.worker.adapters.inductor import CoordinateDescent
@@ -23,8 +24,10 @@ HOPELESS = 1.3
 TIMING_MS = 12.0
 
 
-def descend(session: ModelSession, options: Options, name: str) -> Descent:
-    region = next((each for each in regions_of(session.capture(options)) if each.name == name), None)
+def descend(session: ModelSession, options: Options, name: str, simplified: bool) -> Descent:
+    capture = session.capture(options)
+    capture = with_simplified(capture, [step.name for step in capture.steps] if simplified else [])
+    region = next((each for each in regions_of(capture) if each.name == name), None)
     if region is None:
         raise KernelOptError(f"Inductor's code for this model has no {name}")
     try:

@@ -1,6 +1,7 @@
 """Puts an export's regions and plan into a compiled model. Each export holds a copy, so this needs only torch."""
 
 import ast
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -167,6 +168,54 @@ def _copy_of(tensor: Any) -> Any:
     )
 
 
+class ReplayedLayer:
+    """An LSTM, GRU or RNN as a CUDA graph. Dynamo leaves it to cuDNN, which makes launches for every time step."""
+
+    def __init__(self, layer: Any) -> None:
+        self.layer, self.replayed = layer, dict[str, Replayed]()  # by all that cuDNN's launches depend on
+        self.forward = torch.compiler.disable(self._forward)  # type: ignore[no-untyped-call]
+
+    def _forward(self, input: Any, hx: Any = None) -> Any:
+        layer, paired = self.layer, isinstance(hx, tuple | list)
+        given = [input, *(hx if paired else [] if hx is None else [hx])]
+        weights = [getattr(layer, name) for name in layer._flat_weights_names]
+        on_gpu = all(type(each) in (torch.Tensor, torch.nn.Parameter) and each.is_cuda for each in (*weights, *given))
+        if not on_gpu or layer.training or torch.is_grad_enabled() or torch.is_autocast_enabled():
+            return type(layer).forward(layer, input, hx)
+
+        def call(inputs: list[Any]) -> list[Any]:
+            first, *state = inputs[len(layer._flat_weights_names) :]
+            output, last = type(layer).forward(layer, first, tuple(state) if paired else next(iter(state), None))
+            return [output, *(last if isinstance(last, tuple) else [last])]
+
+        cudnn: Any = torch.backends.cudnn
+        modes = (cudnn.enabled, cudnn.rnn.fp32_precision, torch.is_inference_mode_enabled(), layer.batch_first, paired)
+        if (key := str([modes, *map(signature_of, (*weights, *given))])) not in self.replayed and len(
+            self.replayed
+        ) < 8:
+            self.replayed[key] = Replayed(call, list(range(len(weights))))
+        output, *last = self.replayed.get(key, call)([*weights, *given])
+        return output, tuple(last) if last[1:] else last[0]
+
+
+def recurrent_layers(model: torch.nn.Module) -> list[ReplayedLayer]:
+    """Only PyTorch's own, as they are: a replay would skip what a subclass does in Python."""
+    kinds = (torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN)
+    return [ReplayedLayer(each) for each in model.modules() if type(each) in kinds and "forward" not in vars(each)]
+
+
+@contextlib.contextmanager
+def replaying(layers: list[ReplayedLayer]) -> Iterator[None]:
+    """Between calls, the user's model is as it was."""
+    for each in layers:
+        vars(each.layer)["forward"] = each.forward
+    try:
+        yield
+    finally:
+        for each in layers:
+            vars(each.layer).pop("forward", None)
+
+
 def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list[int]) -> list[int] | None:
     """The inputs that stay where they are; None if the graph does anything that a replay would leave undone."""
     spaces = {getattr(node.target, "namespace", "aten") for node in module.graph.nodes}
@@ -242,6 +291,7 @@ class Optimized(torch.nn.Module):
         self.model, self.training, self._planned = model, model.training, planned
         self._calls: dict[bool, Any] = {}  # by whether the plan is followed
         self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
+        self._layers = recurrent_layers(model) if planned.plan["cuda_graphs"] else []
         self.fallback: str | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -263,10 +313,11 @@ class Optimized(torch.nn.Module):
             how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
             self._calls[planned] = torch.compile(self.model, **how)
         if planned:
-            result, fits = self._planned.run(self._calls[True], args, kwargs)
+            with replaying(self._layers):
+                result, fits = self._planned.run(self._calls[True], args, kwargs)
             if False in fits:
                 obstacle = self._stale[scalars] = "Inductor generates other code for this model than it was made for"
-            elif not fits:
+            elif not fits and self._planned.plan["stitches"]:
                 obstacle = "Dynamo has left the model to eager PyTorch"
             elif len(self._stale) < 64:
                 self._stale[scalars] = None

@@ -81,7 +81,7 @@ class WholeRunner:
         signature = tuple(runtime.signature_of((given.args, given.kwargs)))
         launched, replayed_ms = sum(step.count for graph in graphs for step in graph.steps), None
         is_launch_bound = time_ms > LAUNCH_BOUND * busy_ms or busy_ms < SHORT_STEP_MS * launched
-        if is_launch_bound and not compilation.waits_within(run):
+        if (is_launch_bound or compilation.layers) and not compilation.waits_within(run):
             with compilation.following({"stitches": {each.key: {} for each in graphs}, "cuda_graphs": True}, {}):
                 _times(run, WARM_CALLS)
                 replayed_ms = _times(run, repeats)[0] if compilation.has_replayed else None
