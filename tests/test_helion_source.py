@@ -192,17 +192,19 @@ def test_kernels_are_tuned_in_turns_and_each_is_told_its_own_share(project):
 
 def test_the_search_starts_one_step_from_the_present_config():
     present = {"block_sizes": [1, 64], "indexing": ["pointer", "pointer"], "num_warps": 32}
-    first, *others = map(json.loads, near(json.dumps(present)))
-    steps = [{key: value for key, value in each.items() if present[key] != value} for each in others]
-    assert first == present and steps == [
+    others = map(json.loads, near(json.dumps(present)))
+    assert [{key: value for key, value in each.items() if present[key] != value} for each in others] == [
         {"num_warps": 8},
         {"num_warps": 16},
+        {"indexing": ["tensor_descriptor", "tensor_descriptor"]},
         {"block_sizes": [2, 64]},
         {"block_sizes": [1, 32]},
-        {"block_sizes": [1, 32], "num_warps": 16},
         {"block_sizes": [1, 128]},
-        {"indexing": ["tensor_descriptor", "tensor_descriptor"]},
+        {"block_sizes": [1, 32], "num_warps": 16},
     ]
+    assert '{"block_sizes": [512]}' in near('{"block_sizes": 1024}')
+    assert '{"block_sizes": [8, 32]}' in near('{"block_sizes": [[16, 32]]}')
+    assert len(near(json.dumps({"block_sizes": [16] * 6}))) == 16
 
 
 def test_a_call_that_no_pin_could_name_is_explained(project):

@@ -109,7 +109,7 @@ def with_old_launch(text, entry):
         (
             example("layer_norm"),
             "layer_norm",
-            {"looped": [{"looped": 2048, "pipelined": 3}], "two_blocks": [{"two_blocks": 8}]},
+            {"looped": [{"looped": 2048, "pipelined": 3, "pipelined_stores": 2}], "two_blocks": [{"two_blocks": 8}]},
         ),
         (changed(example("softmax"), "32000", "5003"), "softmax", {"looped": [{"looped": 1024, "aligned": 1}]}),
         (GATED, "gated", {"rows": [{"rows": 2}], "looped": [{"looped": 1024}], "two_blocks": [{"two_blocks": 8}]}),
@@ -120,7 +120,7 @@ def with_old_launch(text, entry):
         ),
         (ELEMENTWISE, "gated", {"split": [{"split": 512}]}),
         (example("column_sum"), "column_sum", {"as written": [{"BLOCK_M": 256, "BLOCK_N": 32, "pipelined": 4}]}),
-        (PERSISTENT, "centre", {"as written": [{"pipelined": 3}]}),
+        (PERSISTENT, "centre", {"as written": [{"pipelined_stores": 3}]}),
         (example("transpose"), "transpose", {"as written": [{"BLOCK_M": 64, "BLOCK_N": 128, "tile_order": 4}]}),
         (SMALL_MATMUL, "matmul", {"as written": [{"BLOCK_M": 32, "BLOCK_N": 128, "tile_order": 4}]}),
         (
@@ -233,19 +233,38 @@ def test_refinements_stay_away_from_what_they_would_break():
     assert refinements(changed(example("transpose"), "tl.store", "tl.atomic_xchg"), **tiles) == set()
 
 
-SQUARE, BUFFERS = "total += square(x)", "(x, out, total, None,"
+SQUARE, BUFFERS, BLOCK = "total += square(x)", "(x, out, total, None,", "    block = "
+IN_PLACE = {BLOCK: f"    if IN_PLACE:\n        out = x\n{BLOCK}"}
 
 
 @pytest.mark.parametrize(
     ("edits", "pipelined"),
     [
         ({}, True),
-        ({BUFFERS: "(x, x, total, None,"}, True),  # in place: each row is read before it is written
-        ({BUFFERS: "(x[1:], out[1:], total, None,"}, True),
-        ({SQUARE: "tl.store(extra_ptr + row, 1.0)"}, True),
+        ({BUFFERS: "(x, x, total, None,"}, True),  # each row is read before it is written
+        (IN_PLACE, True),
+        ({BUFFERS: "(x[1:], out, total, None,"}, True),
+        ({SQUARE: "tl.store(total_ptr + row, triton.cdiv(row, 2) + x.gather(cols, 0))"}, True),
+        (IN_PLACE | {"out_ptr + row *": "out_ptr + (row + 3) *"}, False),
+        (IN_PLACE | {"out_ptr + row *": "out_ptr + row % 2 *", "x_ptr + row *": "x_ptr + row % 2 *"}, False),
+        (IN_PLACE | {"out_ptr + row * n_cols": "out_ptr", "x_ptr + row * n_cols": "x_ptr"}, False),
+        (IN_PLACE | {"x = tl.load": "tl.store(out_ptr + row * n_cols + cols, 1.0)\n        x = tl.load"}, False),
+        (
+            {
+                BLOCK: f"    x, before = h[3:], h[:-3]\n{BLOCK}",
+                BUFFERS: "(x, x, total, before,",
+                SQUARE: "total += tl.load(extra_ptr + row)",
+            },
+            False,
+        ),
+        ({"def centre(x)": "def centre(x, given)", BUFFERS: "(x, given, total, None,"}, False),
+        ({BLOCK: f"    out = pool.take()\n{BLOCK}"}, False),
+        ({BLOCK: f"    first, out = x.split(3)\n{BLOCK}"}, False),
+        ({BLOCK: f"    if x is None:\n        x = torch.narrow(out, 0, 0, 17)\n{BLOCK}"}, False),
+        ({BLOCK: f"    before = out[:-1] if x is None else x\n{BLOCK}", BUFFERS: "(before, out, total, None,"}, False),
         ({BUFFERS: "(x, x[3:], total, None,"}, False),
-        ({BUFFERS: "(out[:-3].view(-1), out.narrow(0, 3, 17), total, None,"}, False),
-        ({"    block = ": "    ahead = x[3:]\n    block = ", BUFFERS: "(x, ahead, total, None,"}, False),
+        ({"return x * x": "tl.debug_barrier()"}, False),
+        ({SQUARE: "tl.inline_asm_elementwise(CODE, '=r', [], tl.int32, False, 1)"}, False),
         ({"tl.store(out_ptr + row": "tl.store(x_ptr + 3 * n_cols + row"}, False),
         ({SQUARE: "tl.store(extra_ptr + row + 3, tl.load(extra_ptr + row))"}, False),
         ({SQUARE: "tl.store(tl.load(x_ptr).to(tl.pointer_type(tl.float32)), 1.0)"}, False),
@@ -261,4 +280,4 @@ def test_a_loop_that_stores_is_pipelined_only_if_it_cannot_read_that_back(edits,
     text = PERSISTENT
     for old, new in edits.items():
         text = changed(text, old, new)
-    assert ("pipelined" in refinements(text, n_rows=20, n_cols=100, BLOCK=128, extra_ptr=None)) is pipelined
+    assert ("pipelined_stores" in refinements(text, n_rows=20, n_cols=100, BLOCK=128, extra_ptr=None)) is pipelined

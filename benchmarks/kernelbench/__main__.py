@@ -42,10 +42,11 @@ def run(
             return dict(ours)
         return steps.optimize(problems[key], "--kernels-only")
 
-    actions: dict[str, Callable[[str], dict[str, Any]]] = {
+    actions: dict[str, Callable[[str], dict[str, Any] | None]] = {
         "ours": lambda key: steps.optimize(problems[key]),
         "kernels": kernels_alone,
         "comparators": lambda key: steps.comparators(problems[key]),
+        "agents": lambda key: steps.agents(problems[key], args.agents.resolve() / key),
     }
 
     def take(step: str, key: str) -> None:
@@ -55,12 +56,15 @@ def run(
                     found = actions[step](key)
                 except deadline.Failed as error:
                     found = {"error": str(error)[-1500:]}
+                if found is None:
+                    print(f"{key} {step}: waits for replies", file=sys.stderr, flush=True)
+                    return
                 with lock:
                     results.setdefault(key, {})[step] = found
                     saved()
                 print(f"{key} {step}: {found}", file=sys.stderr, flush=True)
 
-    for step in args.steps:
+    for step in ["agents"] if args.agents else args.steps:
         with ThreadPoolExecutor(args.jobs if step == "comparators" else 1) as threads:
             list(threads.map(functools.partial(take, step), problems))
 
@@ -70,6 +74,9 @@ def main() -> None:
     parser.add_argument("checkout", type=Path, nargs="?", help="of KernelBench; without it, the table is printed")
     parser.add_argument("patterns", nargs="*", default=SAMPLE, help="as in 2-12, '3-*' or '*' (default: the sample)")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument(
+        "--agents", type=Path, metavar="FOLDER", help="in their place, go on with the agents' runs there"
+    )
     parser.add_argument("--again", action="store_true", help="also take steps that the result file already has")
     parser.add_argument("--jobs", type=int, default=1, help="problems whose comparators compile at once; adds noise")
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results.json")

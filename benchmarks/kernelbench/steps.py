@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.deadline import Deadline
 
 FIELDS = ("outcome", "speedup", "baseline_ms", "factors", "changes", "reason", "seconds")
-SHORTEST_S, LONGEST_S = 60.0, 1200.0
+SHORTEST_S, LONGEST_S = 30.0, 1200.0
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,29 @@ class Steps:
         """`measured` is the export's speed-up in another process, and 1 where the baseline was kept."""
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             self.deadline.require(SHORTEST_S)
-            (Path(name) / "pyproject.toml").touch()
-            shutil.copy(problem, name)
-            result = self._json(
-                Path(name), "kernelopt", "optimize", problem.name, "--apply", "--format", "json", *flags
-            )
-            found = {field: result[field] for field in FIELDS}
-            return found | {
-                "measured": self.measure(problem, Path(name) / result["export"]) if result["export"] else 1.0
-            }
+            return self._measured(problem, Path(name), self._search(problem, Path(name), *flags))
 
-    def measure(self, problem: Path, export: Path) -> float:
-        return float(self._json(export.parent, "benchmarks.kernelbench.timing", str(problem), str(export))["speedup"])
+    def agents(self, problem: Path, project: Path) -> dict[str, Any] | None:
+        """Takes the project's one run as far as it can go. None while that waits for replies."""
+        self.deadline.require(SHORTEST_S)
+        if run := next(project.glob(".kernelopt/runs/*"), None):
+            result = self._json(project, "kernelopt", "resume", run.name, "--apply", "--format", "json")
+        else:
+            result = self._search(problem, project, "--llm", "MODEL", "--llm-batch", "--iterations", "1")
+        return None if result["outcome"] == "waiting" else self._measured(problem, project, result)
+
+    def _search(self, problem: Path, project: Path, *flags: str) -> dict[str, Any]:
+        project.mkdir(parents=True, exist_ok=True)
+        (project / "pyproject.toml").touch()
+        shutil.copy(problem, project)
+        return self._json(project, "kernelopt", "optimize", problem.name, "--apply", "--format", "json", *flags)
+
+    def _measured(self, problem: Path, project: Path, result: dict[str, Any]) -> dict[str, Any]:
+        measured = 1.0
+        if result["export"]:
+            words = ("benchmarks.kernelbench.timing", str(problem), str(project / result["export"]))
+            measured = self._json(project, *words)["speedup"]
+        return {field: result[field] for field in FIELDS} | {"measured": measured}
 
     def _json(self, folder: Path, *words: str) -> dict[str, Any]:
         caches = {f"{name}_CACHE_DIR": str(folder / ".caches" / name) for name in ("TRITON", "TORCHINDUCTOR")}

@@ -45,6 +45,8 @@ def table(results: dict[str, dict[str, Any]]) -> Iterator[str]:
     if seconds := [each["ours"]["seconds"] for each in results.values() if "seconds" in each.get("ours", {})]:
         yield f"\nThe median run takes {statistics.median(seconds):.0f} s."
     for key, entry in results.items():
+        if "measured" in (agents := entry.get("agents", {})):
+            yield f"- {key}, with the agents: {agents['measured']:.2f} ({', '.join(agents['changes'])})"
         errors = {step: found["error"] for step, found in entry.items() if "error" in found}
         for step, error in (errors | entry.get("comparators", {}).get("failures", {})).items():
             yield f"- {key}, {step}: {error.strip().splitlines()[-1][:200]}"

@@ -2,7 +2,8 @@
 
 To the worker:   {"version", "kind", "job", "files"}, then perhaps {"cancel": true}
                  or {"version", "offer"}, a list of hashes, whose result is those that the worker lacks
-From the worker: any number of {"note"} and {"item"}, then one {"result"} or {"error"}; and at any time a pulse
+From the worker: any number of {"note"}, {"excused_s"} and {"item"}, then one {"result"} or {"error"};
+                 and at any time a pulse
 """
 
 import hashlib

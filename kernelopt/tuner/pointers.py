@@ -11,18 +11,16 @@ from kernelopt.tuner.helpers import called
 from kernelopt.tuner.site import Site
 
 BUILTINS = ("range", "float", "int", "min", "max", "len")
-PARTS = ("narrow", "select", "as_strided")
 POINTER_KEYWORDS = {"load": "pointer", "store": "pointer", "make_block_ptr": "base", "make_tensor_descriptor": "base"}
 
 
 @functools.lru_cache(maxsize=64)
 def addresses(site: Site) -> dict[str, Influence]:
-    """For each tensor, the pointers into it."""
-    return {tensor: _pointers_into(site, tensor) for tensor in site.itemsizes}
+    return {tensor: pointers_into(site, tensor) for tensor in site.itemsizes}
 
 
 @functools.lru_cache(maxsize=1024)
-def _pointers_into(site: Site, tensor: str) -> Influence:
+def pointers_into(site: Site, tensor: str) -> Influence:
     """What is loaded from it, and its dtype, are not among them."""
 
     def leaves_it(node: ast.AST) -> bool:
@@ -73,50 +71,6 @@ def has_side_effects(site: Site) -> bool:
     return bool(read & written) or any(
         a is b or (same(a, b) and not isinstance(a, ast.Call)) for a in sources for b in targets
     )
-
-
-def parameters_of(site: Site, pointer: ast.expr | None) -> set[str]:
-    """Those that it may point into. One that was None in the workload may be another caller's tensor."""
-    tensors = (name for name in site.kernel.parameters if site.seen.arguments.get(name) is None)
-    return {
-        name for name in tensors if name not in site.kernel.constexprs and _pointers_into(site, name).reaches(pointer)
-    }
-
-
-def writes_apart(site: Site, scope: ast.AST) -> bool:
-    """Whether it stores only through other parameters than it loads through, and none is a part of another's tensor."""
-    found = [
-        (language_call(site.module, call), parameters_of(site, to)) for call, to, _ in accesses(site.module, scope)
-    ]
-    read, written = (
-        {name for kind, names in found if (kind == "load") is loads for name in names} for loads in (True, False)
-    )
-    if all(kind == "load" for kind, _ in found):
-        return True
-    if read & written or not all(names for _, names in found):
-        return False
-    sources, targets = (
-        [_whole_of(site, argument) for name in side if (argument := site.launch.argument(name))]
-        for side in (read, written)
-    )
-    return not any(a is b or same(a, b) for a, cut in sources for b, also_cut in targets if cut or also_cut)
-
-
-def _whole_of(site: Site, argument: ast.expr, visited: tuple[ast.expr, ...] = ()) -> tuple[ast.expr, bool]:
-    """The tensor that an argument is taken from, and whether it may start elsewhere than that does."""
-    match site.resolved(argument):
-        case node if node in visited:
-            return argument, False
-        case ast.Subscript(value=whole) as node:
-            return _whole_of(site, whole, (*visited, node))[0], True
-        case ast.Call(func=ast.Attribute(value=whole, attr=method)) as node if not (
-            method.startswith("new_") or site.caller.origin(whole)
-        ):
-            whole, cut = _whole_of(site, whole, (*visited, node))
-            return whole, cut or method in PARTS
-        case ast.Name() | ast.Attribute() as node if node is not argument:
-            return _whole_of(site, node, (*visited, node))
-    return argument, False
 
 
 def is_required(site: Site, tensor: str) -> bool:

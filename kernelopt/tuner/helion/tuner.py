@@ -70,7 +70,7 @@ class HelionTuner:
             site, standing = sites[number], standings[number]
             if site.obstacle or standing.batches >= most:
                 continue
-            seeds = (*near(site.config), *self._effort.seeds.get(site.kernel, ()))
+            seeds = (site.config, *self._effort.seeds.get(site.kernel, ()), *near(site.config))
             inquiry = Inquiry(site.kernel, site.arguments, site.call, seeds, thorough, standing.times)
             consultation = Consultation(start.candidate.edit, inquiry)
             if (answer := history.suggestions.get(consultation.key)) is None:

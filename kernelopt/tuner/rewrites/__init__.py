@@ -5,4 +5,4 @@ from kernelopt.tuner.rewrites import aligned, looped, pipelined, rows, split, ti
 # Other ways to lay a row out. A candidate has at most one.
 LAYOUTS = (rows.REWRITE, looped.REWRITE, split.REWRITE, two_blocks.REWRITE)
 # These combine with each other and with a layout, and are applied in this order.
-REFINEMENTS = (aligned.REWRITE, pipelined.REWRITE, tile_order.REWRITE)
+REFINEMENTS = (aligned.REWRITE, pipelined.STORING, pipelined.READING, tile_order.REWRITE)

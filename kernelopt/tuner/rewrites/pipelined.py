@@ -1,67 +1,70 @@
 """Prefetching in a loop. The launch's num_stages does that only for loads that feed tl.dot."""
 
 import ast
+import functools
 
-from kernelopt.source.kernels import language_call
+from kernelopt.source.kernels import language_call, language_calls
 from kernelopt.source.module import fresh_name, walk
+from kernelopt.tuner.aliasing import parameters_of, reads_nothing_back
 from kernelopt.tuner.flow import accesses, range_call
 from kernelopt.tuner.guards import pipelining_conditions
+from kernelopt.tuner.helpers import called, helpers_of
 from kernelopt.tuner.launch_edit import LaunchChange
-from kernelopt.tuner.pointers import BUILTINS, parameters_of, writes_apart
+from kernelopt.tuner.pointers import BUILTINS
 from kernelopt.tuner.rewrites.base import Rewrite, Rewritten
 from kernelopt.tuner.site import Site
 
-ACCESS_METHODS = ("load", "store", "gather", "scatter", "atomic_")
+# A barrier says that something passes through memory, and assembly could store anywhere.
+OPAQUE = ("debug_barrier", "inline_asm_elementwise")
+WRITING_METHODS = ("store", "scatter", "atomic_")
 
 
-def _ranges(site: Site) -> list[ast.Call]:
+def _ranges(site: Site, storing: bool) -> list[ast.Call]:
     """Of innermost loops whose loads can be moved ahead: none may then pass a store of what it reads."""
-    calls = ((loop, range_call(site.module, loop)) for loop in walk(site.kernel.node, ast.For))
-    return [
-        call
-        for loop, call in calls
-        if call and not call.keywords and len(list(walk(loop, ast.For))) == 1
-        if _only_loads_and_stores(site, loop) and writes_apart(site, loop)
-    ]
+    found = []
+    for loop in walk(site.kernel.node, ast.For):
+        call = range_call(site.module, loop)
+        kinds = {language_call(site.module, access) for access, _, _ in accesses(site.module, loop)}
+        plain = call and not call.keywords and len(list(walk(loop, ast.For))) == 1
+        fits = plain and kinds == ({"load", "store"} if storing else {"load"})
+        if call and fits and not any(_hides_accesses(site, each) for each in walk(loop, ast.Call)):
+            found += [call] * (not storing or reads_nothing_back(site, loop))
+    return found
 
 
-def _only_loads_and_stores(site: Site, loop: ast.For) -> bool:
-    """A barrier says that something passes through memory, and a helper or a descriptor could store anywhere."""
-    module = site.module
-    kinds = {language_call(module, access) for access, _, _ in accesses(module, loop)}
-    for call in walk(loop, ast.Call):
-        own, name = language_call(module, call), ast.unparse(call.func).rpartition(".")[2]
-        is_function = isinstance(call.func, ast.Name) or module.origin(call.func)
-        if own == "debug_barrier" or any(keyword.arg == "volatile" for keyword in call.keywords):
-            return False
-        if not own and (name.startswith(ACCESS_METHODS) or (is_function and not _is_arithmetic(site, call))):
-            return False
-    return "load" in kinds and kinds <= {"load", "store"}
-
-
-def _is_arithmetic(site: Site, call: ast.Call) -> bool:
+def _hides_accesses(site: Site, call: ast.Call) -> bool:
     if ast.unparse(call.func) in BUILTINS:
-        return True
-    helpers_access = any(True for helper in site.helpers for _ in accesses(helper.module, helper.node))
-    return not (helpers_access or parameters_of(site, call))
+        return False
+    if own := language_call(site.module, call):
+        return own in OPAQUE or any(keyword.arg == "volatile" for keyword in call.keywords)
+    if isinstance(call.func, ast.Attribute) and not site.module.origin(call.func):  # a tensor's or descriptor's method
+        return call.func.attr.startswith(WRITING_METHODS) or call.func.attr == "load"
+    direct = called(site.project, site.function, call.func)
+    helpers = [*direct, *(helper for each in direct for helper in helpers_of(site.project, each))]
+    return bool(parameters_of(site, call)) or any(
+        any(accesses(each.module, each.node)) or language_calls(each.module, each.node, *OPAQUE) for each in helpers
+    )
 
 
-def choices(site: Site) -> list[int]:
-    applies = _ranges(site) and not site.uses("dot") and site.takes_arguments
+def _choices(storing: bool, site: Site) -> list[int]:
+    applies = _ranges(site, storing) and not site.uses("dot") and site.takes_arguments
     applies = applies and pipelining_conditions(site) is not None
     return [2, 3, 4, 6, 8] if applies else []
 
 
-def apply(site: Site, stages: int) -> Rewritten:
+def _apply(storing: bool, site: Site, stages: int) -> Rewritten:
     module, name = site.module, fresh_name("LOOP_STAGES", site.kernel.node)
     splices = [site.add_parameters(f"{name}: {site.tl}.constexpr = 1")]
-    for call in _ranges(site):
+    for call in _ranges(site, storing):
         splices += [
             module.replace(call.func, f"{site.tl}.range"),
             module.append_arguments(call, [f"num_stages={name}"]),
         ]
     launch = LaunchChange(values={name: stages}, fallbacks={name: 1}, conditions=pipelining_conditions(site) or ())
-    return Rewritten(site.edited(splices), f"loop pipelined over {stages} stages", launch)
+    which = "writing loop" if storing and _ranges(site, storing=False) else "loop"
+    return Rewritten(site.edited(splices), f"{which} pipelined over {stages} stages", launch)
 
 
-REWRITE = Rewrite("pipelined", choices, apply)
+# Apart, since a kernel's second pass often finds its input in L2.
+STORING = Rewrite("pipelined_stores", functools.partial(_choices, True), functools.partial(_apply, True))
+READING = Rewrite("pipelined", functools.partial(_choices, False), functools.partial(_apply, False))

@@ -60,7 +60,7 @@ class Autotuner:
         self._search = _Search(bound, (), **({} if inquiry.thorough else BRIEF))
         # The user's overrides and filter stay in force.
         self._search.settings = bound.settings.copy(
-            autotune_seed_configs=[*filter(self._is_valid, given), *(own if isinstance(own, list | tuple) else [own])],
+            autotune_seed_configs=[*(own if isinstance(own, list | tuple) else [own]), *filter(self._is_valid, given)],
             autotune_random_seed=seed,
             autotune_budget_seconds=None,
             autotune_log=None,
