@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from kernelopt.analysis.dispatch import nothing_to_gain
 from kernelopt.exports.regions import regions_of, stitched_regions, stitches_of
 from kernelopt.exports.writing import regions_text
-from kernelopt.jobs.model import Capture
+from kernelopt.jobs.model import Capture, Graph, Step
 from kernelopt.worker.model import runtime, wrapper
 from support import ROOT, changed
 
@@ -74,3 +75,9 @@ def test_stitched_launchers_compute_the_model(source, fused, tmp_path):
         command, cwd=tmp_path, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("floor_ms", "replayed_ms", "searched"), [(1.5, 7.3, True), (4.3, 7.3, False), (4.3, 3, True)])
+def test_slow_cuda_graphs_do_not_hide_what_a_kernel_could_gain(floor_ms, replayed_ms, searched):
+    graph = Graph("key", (Step(0, "kernel", "pool", count=1, time_ms=4.3, floor_ms=floor_ms),), {}, ())
+    assert (nothing_to_gain(Capture({}, (graph,), (), 4.4, 0.1, 4.3, replayed_ms)) is None) is searched

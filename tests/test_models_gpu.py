@@ -39,7 +39,7 @@ import torch
 class Tagger(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.first, self.second = torch.nn.LSTM(32, 64, 2, batch_first=True), torch.nn.GRU(64, 64, batch_first=True)
+        self.first, self.second = torch.nn.LSTM(32, 256, 2, batch_first=True), torch.nn.GRU(256, 256, batch_first=True)
 
     def forward(self, x):
         y, (last, _) = self.first(x)
