@@ -11,7 +11,8 @@ import pytest
 from kernelopt.analysis.dispatch import nothing_to_gain
 from kernelopt.exports.regions import regions_of, stitched_regions, stitches_of
 from kernelopt.exports.writing import regions_text
-from kernelopt.jobs.model import Capture, Graph, Step
+from kernelopt.jobs.model import Capture, Graph, Kernel, Step
+from kernelopt.tuner.model.tuner import ModelTuner
 from kernelopt.worker.model import runtime, wrapper
 from support import ROOT, changed
 
@@ -81,3 +82,12 @@ def test_stitched_launchers_compute_the_model(source, fused, tmp_path):
 def test_slow_cuda_graphs_do_not_hide_what_a_kernel_could_gain(floor_ms, replayed_ms, searched):
     graph = Graph("key", (Step(0, "kernel", "pool", count=1, time_ms=4.3, floor_ms=floor_ms),), {}, ())
     assert (nothing_to_gain(Capture({}, (graph,), (), 4.4, 0.1, 4.3, replayed_ms)) is None) is searched
+
+
+def test_cuda_graphs_are_weighed_again_with_what_the_kernels_could_save():
+    step = Step(0, "kernel", "pool", count=1, time_ms=4.0, floor_ms=1.0)
+    graph = Graph("key", (step,), {"pool": Kernel("pool", "", "Grid1D", {"x": 1})}, ())
+    capture = Capture({}, (graph,), (), time_ms=4.1, host_ms=4.1, busy_ms=4.0, replayed_ms=4.1)
+    tuner, alone = (ModelTuner(None, kernels_only) for kernels_only in (False, True))
+    assert not tuner._plan(capture).cuda_graphs and tuner._bound_ms(capture) == pytest.approx(1.1, abs=0.01)
+    assert [name for name, _ in tuner._hottest(capture)] == ["pool"] and not alone._hottest(capture)

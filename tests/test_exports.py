@@ -175,6 +175,7 @@ def test_a_recurrent_layer_is_replayed_within_a_compiled_model_and_left_as_it_wa
             self.layer = kind(4, 4, 2, batch_first=True)
 
         def forward(self, x):
+            self.layer.flatten_parameters()
             y, state = self.layer(x * 2)
             return self.layer(y, hx=state)
 
@@ -192,3 +193,7 @@ def test_a_recurrent_layer_is_replayed_within_a_compiled_model_and_left_as_it_wa
     assert replays == [[*range(8)]] * 2 and len(layers[0].replayed) == 2 and "forward" not in vars(model.layer)
     with runtime.replaying(layers):
         assert compiled(x)[0].requires_grad and len(replays) == 2
+    model.layer.forward = patch = lambda x, hx=None: (x * 0, hx)
+    with torch.no_grad(), runtime.replaying(layers):
+        assert not compiled(x)[0].any()
+    assert model.layer.forward is patch

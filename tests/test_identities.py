@@ -48,6 +48,7 @@ def test_a_softplus_that_is_needed_elsewhere_stays():
     [
         ("20.0", "2.0"),
         ("20.0", "60.0"),
+        ("    tmp8 = libdevice.tanh(tmp7)", "    half = tmp7 / tmp3\n    tmp8 = libdevice.tanh(half)"),
         ("tmp2 > tmp3", "tmp2 < tmp3"),
         ("exp(tmp2)", "exp(tmp2 * 2.0)"),
         ("where(tmp4, tmp2,", "where(tmp4, tmp3,"),

@@ -86,7 +86,8 @@ def test_a_model_with_nothing_to_gain_is_told_so_without_a_search(project):
 
 @pytest.mark.usefixtures("rig")
 def test_mish_is_simplified_in_each_of_its_spellings(project):
-    mish = "torch.nn.functional.mish(x * 9 - 4) + x * torch.nn.functional.softplus(-x).tanh()"
+    mish = "torch.nn.functional.mish(x * 9 - 4) + x * torch.nn.functional.softplus(-x, 1.0, 20.0).tanh()"
+    mish += " + torch.nn.functional.softplus(x.half()).tanh()"
     project.write("net.py", changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", mish))
     result = project.json("optimize", "net.py", "--apply")
     assert (result["outcome"], result["rejected"]) == ("optimized", [])

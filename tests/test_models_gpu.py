@@ -5,6 +5,9 @@ import sys
 
 import pytest
 
+from models import REVERSE_SUM
+from support import changed
+
 pytestmark = pytest.mark.gpu
 
 RESNET = """
@@ -42,6 +45,7 @@ class Tagger(torch.nn.Module):
         self.first, self.second = torch.nn.LSTM(32, 256, 2, batch_first=True), torch.nn.GRU(256, 256, batch_first=True)
 
     def forward(self, x):
+        self.first.flatten_parameters()
         y, (last, _) = self.first(x)
         return self.second(y, last[-1:])[0]
 
@@ -95,3 +99,10 @@ def test_a_librarys_model_gets_an_export_that_runs_in_a_new_process(project, pac
     assert result["outcome"] == "optimized", (result["reason"], result["rejected"])
     assert "CUDA graphs" in result["changes"]
     subprocess.run([sys.executable, project.write("use.py", USE)], cwd=project.root, check=True)
+
+
+def test_a_wait_for_the_gpu_is_not_the_hosts_work(project):
+    body = "(x.cumsum(1) > 0).sum().item()"
+    model = changed(changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", body), "8, 32", "16384, 32768")
+    (call,) = project.json("profile", project.write("net.py", model))["calls"]
+    assert call["launcher_ms"] < call["time_ms"] * 0.9

@@ -234,6 +234,7 @@ def test_refinements_stay_away_from_what_they_would_break():
 
 
 SQUARE, BUFFERS, BLOCK = "total += square(x)", "(x, out, total, None,", "    block = "
+STEP = {f"{name}_ptr + row * n_cols": f"{name}_ptr + row * n_rows" for name in ("x", "out")}
 IN_PLACE = {BLOCK: f"    if IN_PLACE:\n        out = x\n{BLOCK}"}
 
 
@@ -257,6 +258,17 @@ IN_PLACE = {BLOCK: f"    if IN_PLACE:\n        out = x\n{BLOCK}"}
             },
             False,
         ),
+        (
+            IN_PLACE
+            | {"x_ptr + row * n_cols": "x_ptr + row * BLOCK", "out_ptr + row * n_cols": "out_ptr + row * BLOCK"},
+            True,
+        ),
+        (IN_PLACE | STEP | {"len(x),": "x.stride(0),"}, True),
+        (
+            IN_PLACE | STEP | {"len(x),": "x.stride(0),", "    out, total": "    x = x.expand(5, -1)\n    out, total"},
+            False,
+        ),
+        (IN_PLACE | STEP, False),  # as in overlap-add, where the step may be under the block's length
         ({"def centre(x)": "def centre(x, given)", BUFFERS: "(x, given, total, None,"}, False),
         ({BLOCK: f"    out = pool.take()\n{BLOCK}"}, False),
         ({BLOCK: f"    first, out = x.split(3)\n{BLOCK}"}, False),

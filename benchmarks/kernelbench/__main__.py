@@ -18,8 +18,10 @@ from benchmarks.kernelbench.problems import SAMPLE, problems_in
 from benchmarks.kernelbench.steps import Steps
 from benchmarks.kernelbench.table import table
 from benchmarks.result_file import load, save
+from kernelopt.exports.reading import LAYOUTS
 
 STEPS = ("ours", "kernels", "comparators")
+LONGEST_SHARE = 0.8  # of a call. A step that needs more has failed, or it would hold up every later call
 
 
 def this_machine() -> str | None:
@@ -33,12 +35,12 @@ def this_machine() -> str | None:
 def run(
     args: argparse.Namespace, problems: dict[str, Path], results: dict[str, Any], saved: Callable[[], None]
 ) -> None:
-    steps, lock = Steps(args.deadline), threading.Lock()
+    steps, lock = Steps(args.deadline, LONGEST_SHARE * args.deadline.left_s), threading.Lock()
 
     def kernels_alone(key: str) -> dict[str, Any]:
         """It needs a search of its own only where the plan had a part in the result."""
         ours = results.get(key, {}).get("ours", {})
-        if ours.get("outcome") == "kept" or (ours.get("factors") or {}).get("plan") == 1:
+        if "changes" in ours and not {*LAYOUTS, "CUDA graphs"} & set(ours["changes"]):
             return dict(ours)
         return steps.optimize(problems[key], "--kernels-only")
 

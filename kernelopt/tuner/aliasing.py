@@ -3,16 +3,28 @@
 import ast
 import copy
 import functools
+import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from kernelopt.source.kernels import language_call
+from kernelopt.source.kernels import call_argument, language_call
 from kernelopt.source.module import names_in, stored_names, walk
-from kernelopt.tuner.flow import Influence, accesses, bindings, is_constant, is_name, only_definition, possible_values
+from kernelopt.tuner.flow import (
+    Influence,
+    accesses,
+    bindings,
+    is_constant,
+    is_name,
+    lane_extent,
+    only_definition,
+    possible_values,
+    without_casts,
+)
 from kernelopt.tuner.pointers import pointers_into
 from kernelopt.tuner.site import Site
 
 MAKERS = ("empty", "zeros", "ones", "full")  # as in torch.empty_like and x.new_empty too
+OVERLAPPING = ("expand", "expand_as", "broadcast_to", "as_strided", "unfold")
 
 
 class _Access(NamedTuple):
@@ -51,11 +63,11 @@ def _is_apart(site: Site, loop: ast.For, store: _Access, loads: list[_Access]) -
     same = {store.tensor.id, *filter(None, overwritten)}
     roots = same | _sources(launcher, set(filter(None, overwritten)))
     views = Influence(launcher, functools.partial(_is_among, roots), stops=_is_about_a_tensor)
-    written = _address(site, loop, store.pointer, same)
 
     def is_in_place(load: _Access) -> bool:
         comes_first = site.module.stop(load.call) < site.module.stop(store.call)
-        return comes_first and written is not None and written == _address(site, loop, load.pointer, same)
+        is_alike = _address(site, store.pointer, same) == _address(site, load.pointer, same)
+        return comes_first and is_alike and _turns_are_apart(site, loop, store, same)
 
     return all(is_in_place(load) for load in loads if views.reaches(load.tensor))
 
@@ -96,33 +108,63 @@ def _is_about_a_tensor(node: ast.AST) -> bool:
     )
 
 
-def _address(site: Site, loop: ast.For, pointer: ast.expr, same: set[str]) -> str | None:
-    """In the launcher's terms, with `same` as one tensor. None unless it moves on by a fixed step in each turn."""
-    moving = Influence(site.kernel.node, functools.partial(_is_among, stored_names(loop)))
-    turn, turns = ast.unparse(loop.target), 0
+def _terms(site: Site, node: ast.expr) -> list[list[ast.expr]]:
+    """A sum of products, with the kernel's variables written out."""
+    value = only_definition(site.kernel.node, node.id) if isinstance(node, ast.Name) else None
+    match without_casts(site.module, node):
+        case ast.Name(name) if value and name not in names_in(value):
+            return _terms(site, value)
+        case ast.BinOp(left, ast.Add(), right):
+            return _terms(site, left) + _terms(site, right)
+        case ast.BinOp(left, ast.Mult(), right):
+            return [one + other for one in _terms(site, left) for other in _terms(site, right)]
+        case plain:
+            return [[plain]]
 
-    def spelled(node: ast.expr) -> str:
-        nonlocal turns
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Mult):
-            return f"({spelled(node.left)} {type(node.op).__name__} {spelled(node.right)})"
-        if (
-            isinstance(node, ast.Name)
-            and (value := only_definition(site.kernel.node, node.id))
-            and node.id not in names_in(value)
+
+def _spelled(site: Site, node: ast.expr, same: set[str]) -> str:
+    """In the launcher's terms, with `same` as one tensor."""
+    if isinstance(node, ast.Name) and node.id not in stored_names(site.kernel.node):
+        node = copy.deepcopy(site.launch.argument(node.id) or node)
+        for name in (each for each in walk(node, ast.Name) if each.id in same):
+            name.id = min(same)
+    return ast.unparse(node)
+
+
+def _address(site: Site, pointer: ast.expr, same: set[str]) -> list[list[str]]:
+    return sorted(sorted(_spelled(site, factor, same) for factor in term) for term in _terms(site, pointer))
+
+
+def _turns_are_apart(site: Site, loop: ast.For, store: _Access, same: set[str]) -> bool:
+    """Whether it is to one run of lanes, which moves on by its length, its mask's bound or the tensor's stride."""
+    kernel, turn, terms = site.kernel.node, ast.unparse(loop.target), _terms(site, store.pointer)
+    changing = Influence(kernel, functools.partial(_is_among, stored_names(loop)))
+    lanes = Influence(kernel, lambda node: language_call(site.module, node) == "arange")
+    moving, blocks = ([term for term in terms if any(map(each.reaches, term))] for each in (changing, lanes))
+    match moving, blocks:
+        case [factors], [[block]] if stored_names(kernel).count(turn) == 1 and (
+            size := lane_extent(site.module, block)
         ):
-            return spelled(value)
-        if is_name(node, turn) and stored_names(site.kernel.node).count(turn) == 1:
-            turns += 1
-        elif moving.reaches(node):
-            turns += 2
-        elif isinstance(node, ast.Name) and node.id not in stored_names(site.kernel.node):
-            node = copy.deepcopy(site.launch.argument(node.id) or node)
-            for name in (each for each in ast.walk(node) if isinstance(each, ast.Name) and each.id in same):
-                name.id = min(same)
-        return ast.unparse(node)
+            stride = call_argument(loop.iter, 2, "step") if isinstance(loop.iter, ast.Call) else None
+            steps = [each for each in factors if not is_name(each, turn)]
+            if len(steps) != len(factors) - 1 or len(steps := steps or list(filter(None, [stride]))) != 1:
+                return False
+            step = _spelled(site, steps[0], same)
+            lengths = {_spelled(site, each, same) for each in (ast.Name(size), *_bounds(site, store, block))}
+            launcher = site.launch.launcher or site.caller.tree
+            is_stride = re.fullmatch(rf"{min(same)}\.stride\(-?\d\)", step)
+            return step in lengths or bool(
+                is_stride and all(each.attr not in OVERLAPPING for each in walk(launcher, ast.Attribute))
+            )
+    return False
 
-    text = spelled(pointer)
-    return text if turns == 1 else None
+
+def _bounds(site: Site, store: _Access, block: ast.expr) -> Iterator[ast.expr]:
+    """The `n` of a mask `lanes < n`."""
+    mask = call_argument(store.call, 2, "mask")
+    match _terms(site, mask) if mask else None:
+        case [[ast.Compare(left, [ast.Lt()], [bound])]] if [block] in _terms(site, left):
+            yield bound
 
 
 def _is_among(names: Collection[str], node: ast.AST) -> bool:

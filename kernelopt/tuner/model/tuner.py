@@ -62,20 +62,27 @@ class ModelTuner:
         assert found is not None
         return with_simplified(found, choice.simplified)
 
-    def plan(self, capture: Capture) -> Choice:
-        pays = capture.time_with(cuda_graphs=True) * LEAST_GAIN < capture.time_ms
-        return Choice(capture.options, pays and not self._kernels_only)
+    def _plan(self, capture: Capture) -> Choice:
+        return Choice(capture.options, self._replays(capture, 0.0))
+
+    def _replays(self, capture: Capture, saved_ms: float) -> bool:
+        """CUDA graphs may pay only once faster kernels leave the GPU waiting."""
+        pays = capture.time_with(True, saved_ms) * LEAST_GAIN < capture.time_with(False, saved_ms)
+        return pays and not self._kernels_only
+
+    def _time_ms(self, capture: Capture, saved_ms: float) -> float:
+        return capture.time_with(self._replays(capture, saved_ms), saved_ms)
 
     def _wanted(self, history: History) -> Iterator[OnSubject[Any] | list[Choice] | None]:
         """Errands that have no answer yet, choices to try, and None for the gates. The first that is new is done."""
         captures = [history.profile.capture] if history.profile.capture else []
-        yield [self.plan(captures[0])]
+        yield [self._plan(captures[0])]
         for options in LAYOUTS.values() if dispatch.has_convolutions(captures[0]) and not self._kernels_only else ():
             if not history.has_answer(errand := CaptureModel(self._target.subject, options)):
                 yield errand
             if (found := history.answer(errand)) and found.keys != captures[0].keys:
                 captures.append(found)
-                yield [self.plan(found)]
+                yield [self._plan(found)]
                 break  # Inductor's own choice was the other one
         for capture in sorted(captures, key=self._bound_ms):
             if self._bound_ms(capture) * LEAST_GAIN < self._best_ms(history):
@@ -86,7 +93,7 @@ class ModelTuner:
             yield None
 
     def _bound_ms(self, capture: Capture) -> float:
-        return capture.time_with(self.plan(capture).cuda_graphs, sum(each.spare_ms for each in regions_of(capture)))
+        return self._time_ms(capture, sum(each.spare_ms for each in regions_of(capture)))
 
     def _best_ms(self, history: History) -> float:
         """Of what no gate has turned away, nor shares a layout with what was wrong: it may have brought in TF32."""
@@ -100,18 +107,12 @@ class ModelTuner:
         return min([history.profile.time_ms or 0.0, *filter(None, map(history.time_of, open_))])
 
     def _tuning(self, history: History, capture: Capture) -> Iterator[OnSubject[Any] | list[Choice]]:
-        choice = self.plan(capture)
-        whole_ms = capture.time_with(choice.cuda_graphs)
-        hottest: dict[str, Region] = {}
-        for region in sorted(regions_of(capture), key=lambda region: -region.spare_ms):
-            if whole_ms - capture.time_with(choice.cuda_graphs, region.spare_ms) > WORTH_TUNING * whole_ms:
-                hottest.setdefault(region.kernels[0].name, region)
-        for kernel, region in list(hottest.items())[:MOST_KERNELS]:
+        choice, whole_ms, saved_ms = self._plan(capture), self._time_ms(capture, 0.0), 0.0
+        for kernel, region in self._hottest(capture):
             source, best_ms = region.kernels[0].source, None
             for simpler in [False] + [True] * (simplified(source) != source):
-                if not history.has_answer(
-                    errand := Descend(self._target.subject, capture.options, region.name, simpler)
-                ):
+                errand = Descend(self._target.subject, capture.options, region.name, simpler)
+                if not history.has_answer(errand):
                     yield errand
                 if (found := history.answer(errand)) is None:
                     break
@@ -119,9 +120,24 @@ class ModelTuner:
                 gain_ms = best_ms - found.after_ms
                 is_clear = found.after_ms * LEAST_GAIN < best_ms and gain_ms > LEAST_GAIN_MS
                 if is_clear and gain_ms * region.count > WORTH_KEEPING * whole_ms:
-                    configs, best_ms = choice.configs | {kernel: found.config}, found.after_ms
-                    choice = replace(choice, configs=configs, simplified=choice.simplified + (kernel,) * simpler)
+                    best_ms, saved_ms = found.after_ms, saved_ms + gain_ms * region.count
+                    choice = replace(
+                        choice,
+                        cuda_graphs=self._replays(capture, saved_ms),
+                        configs=choice.configs | {kernel: found.config},
+                        simplified=choice.simplified + (kernel,) * simpler,
+                    )
                     yield [choice]
+
+    def _hottest(self, capture: Capture) -> list[tuple[str, Region]]:
+        """What each could save is judged under the plan that would suit all of them at their floors."""
+        regions, found = sorted(regions_of(capture), key=lambda region: -region.spare_ms), dict[str, Region]()
+        replays = self._replays(capture, sum(each.spare_ms for each in regions))
+        whole_ms = capture.time_with(replays)
+        for region in regions:
+            if whole_ms - capture.time_with(replays, region.spare_ms) > WORTH_TUNING * whole_ms:
+                found.setdefault(region.kernels[0].name, region)
+        return list(found.items())[:MOST_KERNELS]
 
     def _disappointments(self, history: History) -> list[int]:
         """At each selection, the candidate that promised most, if that was clearly more than the winner's."""

@@ -133,7 +133,6 @@ def _against_floor(
     )
 
 
-@functools.cache
 def copy_gb_per_s() -> float:
     source = torch.randn(COPY_BYTES // 4, device="cuda")
     copy = functools.partial(torch.empty_like(source).copy_, source)

@@ -55,7 +55,8 @@ class _Search:
                 break
             self._compile(configs := self._far(start) if far else self._around(best, len(start)))
             best = self._inductor.run(self._time, min([best, *configs], key=self._time))
-        leaders = [start, *(dict(each) for each in sorted(self._times, key=self._times.__getitem__)[:LEADERS])]
+        fastest = map(dict, sorted(self._times, key=self._times.__getitem__)[:LEADERS])
+        leaders = [start, *(config for config in fastest if config != start)]
         rounds = [[self._measure(config, math.inf) for config in leaders] for _ in range(ROUNDS)]
         times = [statistics.median(each) for each in zip(*rounds, strict=True)]
         if math.isinf(times[0]):

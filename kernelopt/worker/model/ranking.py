@@ -11,7 +11,7 @@ from kernelopt.exports.regions import Region
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.model import Capture
 from kernelopt.jobs.records import CallProfile, Edit, Launch, Profile, Reading, Readings, Trial
-from kernelopt.worker.judge import counting, profiling
+from kernelopt.worker.judge import counting
 from kernelopt.worker.judge.inputs import Inputs
 from kernelopt.worker.judge.pairs import roughly_equal
 from kernelopt.worker.judge.runners import Fault, Runner
@@ -95,7 +95,7 @@ def take_profile(session: ModelSession) -> Profile:
     call = CallProfile(
         ", ".join(each.partition(", strides")[0] for each in capture.signature), (), capture.time_ms, capture.host_ms
     )
-    return Profile(session.host.machine, (call,), profiling.copy_gb_per_s(), capture=capture)
+    return Profile(session.host.machine, (call,), session.copy_gb_per_s, capture=capture)
 
 
 def screen(session: ModelSession, edits: Sequence[Edit], foreign: bool) -> Iterator[Trial]:

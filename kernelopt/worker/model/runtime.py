@@ -173,9 +173,10 @@ class ReplayedLayer:
 
     def __init__(self, layer: Any) -> None:
         self.layer, self.replayed = layer, dict[str, Replayed]()  # by all that cuDNN's launches depend on
-        self.forward = torch.compiler.disable(self._forward)  # type: ignore[no-untyped-call]
+        disable: Any = torch.compiler.disable
+        self.methods = {each.__name__: disable(each) for each in (self.forward, self.flatten_parameters)}
 
-    def _forward(self, input: Any, hx: Any = None) -> Any:
+    def forward(self, input: Any, hx: Any = None) -> Any:
         layer, paired = self.layer, isinstance(hx, tuple | list)
         given = [input, *(hx if paired else [] if hx is None else [hx])]
         weights = [getattr(layer, name) for name in layer._flat_weights_names]
@@ -197,23 +198,31 @@ class ReplayedLayer:
         output, *last = self.replayed.get(key, call)([*weights, *given])
         return output, tuple(last) if last[1:] else last[0]
 
+    def flatten_parameters(self) -> None:
+        """Many models ask for it in each call. It would move the weights every time, and none could be replayed."""
+        if len({each.untyped_storage().data_ptr() for each in self.layer.parameters()}) > 1:
+            type(self.layer).flatten_parameters(self.layer)
+
 
 def recurrent_layers(model: torch.nn.Module) -> list[ReplayedLayer]:
-    """Only PyTorch's own, as they are: a replay would skip what a subclass does in Python."""
-    kinds = (torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN)
-    return [ReplayedLayer(each) for each in model.modules() if type(each) in kinds and "forward" not in vars(each)]
+    """Only PyTorch's own: a replay would skip what a subclass does in Python."""
+    return [
+        ReplayedLayer(each) for each in model.modules() if type(each) in (torch.nn.LSTM, torch.nn.GRU, torch.nn.RNN)
+    ]
 
 
 @contextlib.contextmanager
 def replaying(layers: list[ReplayedLayer]) -> Iterator[None]:
-    """Between calls, the user's model is as it was."""
-    for each in layers:
-        vars(each.layer)["forward"] = each.forward
+    """Between calls the user's model is as it was, and a layer that they have patched is left alone."""
+    taken = [each for each in layers if not each.methods.keys() & vars(each.layer).keys()]
+    for each in taken:
+        vars(each.layer).update(each.methods)
     try:
         yield
     finally:
-        for each in layers:
-            vars(each.layer).pop("forward", None)
+        for each in taken:
+            for name in each.methods:
+                vars(each.layer).pop(name, None)
 
 
 def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list[int]) -> list[int] | None:

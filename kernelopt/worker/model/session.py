@@ -54,6 +54,7 @@ class ModelSession(Seat):
         self._programs = Programs(subject, host.files, launches.refused)
         self._maker = Maker(subject, self._programs, self.device)
         self.passed: dict[str, Coverage] = {}  # the regions that gate 2 has seen, by their code
+        self.copy_gb_per_s = 0.0  # known from the first capture on
 
     def close(self) -> None:
         for runner in (self.bench, self.region_bench):
@@ -110,16 +111,22 @@ class ModelSession(Seat):
         def find() -> Capture:
             runner = self.bench
             with self.timing():
+                self._measure_copies()
                 try:
                     found = decode(Capture, runner.ask("capture", options=options, seed=self.seed("capture")))
                 except Fault as error:
                     raise KernelOptError(f"{self.subject.entry} could not be compiled and run: {error}") from error
                 runner.ask("release")
-                rate = profiling.copy_gb_per_s()
+                rate = self._measure_copies()
             graphs = (dataclasses.replace(g, steps=tuple(_with_floor(s, rate) for s in g.steps)) for g in found.graphs)
             return dataclasses.replace(found, graphs=tuple(graphs))
 
         return self.once(f"capture {json.dumps(options, sort_keys=True)}", find)
+
+    def _measure_copies(self) -> float:
+        """The best so far. Just after a model has freed gigabytes, a copy has come out a seventh slower."""
+        self.copy_gb_per_s = max(self.copy_gb_per_s, profiling.copy_gb_per_s())
+        return self.copy_gb_per_s
 
     def export(self, edit: Edit) -> tuple[Export, Capture, list[Region]]:
         export = read_export(self.host.files.read(edit.files[self.subject.path]))
