@@ -26,7 +26,7 @@ def broken(*_):
     raise IndexError("two\nlines")
 
 
-@pytest.mark.parametrize(("group", "rewrite"), [("LAYOUTS", rows.REWRITE), ("REFINEMENTS", pipelined.REWRITE)])
+@pytest.mark.parametrize(("group", "rewrite"), [("LAYOUTS", rows.REWRITE), ("REFINEMENTS", pipelined.READING)])
 def test_a_rewrite_that_raises_is_dropped(project, monkeypatch, group, rewrite):
     monkeypatch.setattr(space, group, (dataclasses.replace(rewrite, choices=broken),))
     warnings = []
