@@ -18,9 +18,10 @@ from benchmarks.kernelbench.problems import SAMPLE, problems_in
 from benchmarks.kernelbench.steps import Steps
 from benchmarks.kernelbench.table import table
 from benchmarks.result_file import load, save
-from kernelopt.exports.reading import LAYOUTS
+from kernelopt.exports.reading import CUDA_GRAPHS, LAYOUTS
 
 STEPS = ("ours", "kernels", "comparators")
+LONGEST_S = 1200.0
 LONGEST_SHARE = 0.8  # of a call. A step that needs more has failed, or it would hold up every later call
 
 
@@ -35,12 +36,12 @@ def this_machine() -> str | None:
 def run(
     args: argparse.Namespace, problems: dict[str, Path], results: dict[str, Any], saved: Callable[[], None]
 ) -> None:
-    steps, lock = Steps(args.deadline, LONGEST_SHARE * args.deadline.left_s), threading.Lock()
+    steps, lock = Steps(args.deadline, min(LONGEST_S, LONGEST_SHARE * args.deadline.left_s)), threading.Lock()
 
     def kernels_alone(key: str) -> dict[str, Any]:
         """It needs a search of its own only where the plan had a part in the result."""
         ours = results.get(key, {}).get("ours", {})
-        if "changes" in ours and not {*LAYOUTS, "CUDA graphs"} & set(ours["changes"]):
+        if "changes" in ours and not {*LAYOUTS, CUDA_GRAPHS} & set(ours["changes"]):
             return dict(ours)
         return steps.optimize(problems[key], "--kernels-only")
 

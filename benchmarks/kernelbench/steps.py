@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.deadline import Deadline
 
 FIELDS = ("outcome", "speedup", "baseline_ms", "factors", "changes", "reason", "seconds")
-SHORTEST_S, LONGEST_S = 90.0, 1200.0
+SHORTEST_S = 90.0
 
 
 @dataclass(frozen=True)
@@ -53,5 +53,5 @@ class Steps:
 
     def _json(self, folder: Path, *words: str) -> dict[str, Any]:
         caches = {f"{name}_CACHE_DIR": str(folder / ".caches" / name) for name in ("TRITON", "TORCHINDUCTOR")}
-        output = self.deadline.run_module(words, folder, min(self.longest_s, LONGEST_S), (), **caches).stdout
+        output = self.deadline.run_module(words, folder, self.longest_s, (), **caches).stdout
         return dict(json.loads(output[output.index("{") :]))

@@ -1,13 +1,11 @@
 """Times a problem's versions side by side in a process of its own, with none of KernelOPT's timing."""
 
-import contextlib
 import functools
 import json
 import statistics
 import sys
-import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ import torch
 from torch._inductor.runtime.benchmarking import benchmarker
 
 from benchmarks.compare import load_file, time_in_turns
-from kernelopt.worker.lease import lease, lease_file
+from benchmarks.turns import our_turn
 
 DESCENT, GRAPHS = {"coordinate_descent_tuning": True}, {"triton.cudagraphs": True}
 LAYOUTS = {"own layout": {"layout_optimization": False}, "channels-last layout": {"force_layout_optimization": True}}
@@ -34,21 +32,6 @@ SETTINGS |= {
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
 AGREEMENT = 0.02
 LEAST_CALLS, TIMING_MS = 5, 30.0
-_turn = threading.local()
-
-
-@contextlib.contextmanager
-def our_turn() -> Iterator[None]:
-    """It nests, since a call that is being timed may compile again, and autotune."""
-    if getattr(_turn, "is_ours", False):
-        yield
-        return
-    with lease(lease_file(str(torch.cuda.get_device_properties(0).uuid))):
-        _turn.is_ours = True
-        try:
-            yield
-        finally:
-            _turn.is_ours = False
 
 
 def convolves(model: torch.nn.Module, inputs: list[Any]) -> bool:

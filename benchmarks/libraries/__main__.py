@@ -87,7 +87,8 @@ def main() -> None:
             if "log" in found:
                 print(f"{item.key} could not be profiled: {found['log']}", file=sys.stderr)
             else:
-                save(args.results, results := results | {item.key: results[item.key] | found})
+                results[item.key] |= found
+                save(args.results, results)
     print("\n".join(table(results)))
     if left := [item.key for item in chosen if not is_done(results.get(item.key))]:
         print(f"left for the next call: {', '.join(left)}", file=sys.stderr)

@@ -8,7 +8,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from benchmarks.libraries.usage import Use
-from kernelopt.worker.lease import lease, lease_file
+from benchmarks.turns import our_turn
 
 WARM_UPS, CALLS = 2, 15
 
@@ -26,6 +26,6 @@ def kernels_ms(use: Use) -> float:
 
 if __name__ == "__main__":
     make = getattr(importlib.import_module(sys.argv[1]), sys.argv[2])
-    with lease(lease_file(str(torch.cuda.get_device_properties(0).uuid))):  # others import meanwhile
+    with our_turn():  # others import meanwhile
         use = make(False)
         print(statistics.median([kernels_ms(use) for _ in range(WARM_UPS + CALLS)][WARM_UPS:]))

@@ -46,7 +46,8 @@ def has_convolutions(capture: Capture) -> bool:
 
 def nothing_to_gain(capture: Capture) -> str | None:
     """Why, if so. Only trying tells what another layout does for a convolution."""
-    least_ms = min(capture.time_with(cuda_graphs, spare_ms(capture)) for cuda_graphs in (False, True))
+    saved_ms = spare_ms(capture)
+    least_ms = min(capture.time_with(cuda_graphs, saved_ms) for cuda_graphs in (False, True))
     if has_convolutions(capture) or least_ms < (1 - WORTH_IT) * capture.time_ms:
         return None
     at_floor = any(step.kind == "kernel" and step.time_ms > WORTH_IT * capture.time_ms for step in capture.steps)

@@ -15,6 +15,7 @@ LAYOUTS: dict[str, Options] = {
     "convolutions in the model's own layout": {"layout_optimization": False},
     "convolutions in channels-last layout": {"force_layout_optimization": True},
 }
+CUDA_GRAPHS = "CUDA graphs"  # with a layout's name, what a result's changes call the plan
 
 
 @dataclass(frozen=True)

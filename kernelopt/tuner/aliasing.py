@@ -60,16 +60,17 @@ def _is_apart(site: Site, loop: ast.For, store: _Access, loads: list[_Access]) -
     overwritten = set(_shared(site, launcher, store.tensor))
     if not overwritten <= {ast.unparse(load.tensor) for load in loads}:
         return False
-    same = {store.tensor.id, *filter(None, overwritten)}
-    roots = same | _sources(launcher, set(filter(None, overwritten)))
+    shared = set(filter(None, overwritten))
+    same = {store.tensor.id, *shared}
+    roots = same | _sources(launcher, shared)
     views = Influence(launcher, functools.partial(_is_among, roots), stops=_is_about_a_tensor)
-
-    def is_in_place(load: _Access) -> bool:
-        comes_first = site.module.stop(load.call) < site.module.stop(store.call)
-        is_alike = _address(site, store.pointer, same) == _address(site, load.pointer, same)
-        return comes_first and is_alike and _turns_are_apart(site, loop, store, same)
-
-    return all(is_in_place(load) for load in loads if views.reaches(load.tensor))
+    if not (rereads := [load for load in loads if views.reaches(load.tensor)]):
+        return True
+    end, address = site.module.stop(store.call), _address(site, store.pointer, same)
+    in_place = all(
+        site.module.stop(each.call) < end and _address(site, each.pointer, same) == address for each in rereads
+    )
+    return in_place and _turns_are_apart(site, launcher, loop, store, same)
 
 
 def _sources(launcher: ast.FunctionDef, names: set[str]) -> set[str]:
@@ -135,28 +136,36 @@ def _address(site: Site, pointer: ast.expr, same: set[str]) -> list[list[str]]:
     return sorted(sorted(_spelled(site, factor, same) for factor in term) for term in _terms(site, pointer))
 
 
-def _turns_are_apart(site: Site, loop: ast.For, store: _Access, same: set[str]) -> bool:
+def _turns_are_apart(site: Site, launcher: ast.FunctionDef, loop: ast.For, store: _Access, same: set[str]) -> bool:
     """Whether it is to one run of lanes, which moves on by its length, its mask's bound or the tensor's stride."""
-    kernel, turn, terms = site.kernel.node, ast.unparse(loop.target), _terms(site, store.pointer)
-    changing = Influence(kernel, functools.partial(_is_among, stored_names(loop)))
-    lanes = Influence(kernel, lambda node: language_call(site.module, node) == "arange")
-    moving, blocks = ([term for term in terms if any(map(each.reaches, term))] for each in (changing, lanes))
-    match moving, blocks:
-        case [factors], [[block]] if stored_names(kernel).count(turn) == 1 and (
-            size := lane_extent(site.module, block)
-        ):
-            stride = call_argument(loop.iter, 2, "step") if isinstance(loop.iter, ast.Call) else None
-            steps = [each for each in factors if not is_name(each, turn)]
-            if len(steps) != len(factors) - 1 or len(steps := steps or list(filter(None, [stride]))) != 1:
-                return False
-            step = _spelled(site, steps[0], same)
-            lengths = {_spelled(site, each, same) for each in (ast.Name(size), *_bounds(site, store, block))}
-            launcher = site.launch.launcher or site.caller.tree
-            is_stride = re.fullmatch(rf"{min(same)}\.stride\(-?\d\)", step)
-            return step in lengths or bool(
-                is_stride and all(each.attr not in OVERLAPPING for each in walk(launcher, ast.Attribute))
-            )
-    return False
+    terms = _terms(site, store.pointer)
+    lanes = Influence(site.kernel.node, lambda node: language_call(site.module, node) == "arange")
+    blocks = [factor for term in terms if any(map(lanes.reaches, term)) for factor in term]
+    size = lane_extent(site.module, blocks[0]) if len(blocks) == 1 else None
+    if not (size and (step := _step(site, loop, terms))):
+        return False
+    spelled = _spelled(site, step, same)
+    if spelled in {_spelled(site, each, same) for each in (ast.Name(size), *_bounds(site, store, blocks[0]))}:
+        return True
+    is_stride = re.fullmatch(rf"{min(same)}\.stride\(-?\d\)", spelled) is not None
+    return is_stride and all(each.attr not in OVERLAPPING for each in walk(launcher, ast.Attribute))
+
+
+def _step(site: Site, loop: ast.For, terms: list[list[ast.expr]]) -> ast.expr | None:
+    """What multiplies the loop's variable in the one term that changes, or else the step of its range."""
+    turn, changing = (
+        ast.unparse(loop.target),
+        Influence(site.kernel.node, functools.partial(_is_among, stored_names(loop))),
+    )
+    moving = [term for term in terms if any(map(changing.reaches, term))]
+    if len(moving) != 1 or stored_names(site.kernel.node).count(turn) != 1:
+        return None
+    match moving[0]:
+        case [only] if is_name(only, turn) and isinstance(loop.iter, ast.Call):
+            return call_argument(loop.iter, 2, "step")
+        case [one, other] if is_name(one, turn) != is_name(other, turn):
+            return other if is_name(one, turn) else one
+    return None
 
 
 def _bounds(site: Site, store: _Access, block: ast.expr) -> Iterator[ast.expr]:

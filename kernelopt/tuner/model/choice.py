@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from kernelopt.exports.reading import LAYOUTS
+from kernelopt.exports.reading import CUDA_GRAPHS, LAYOUTS
 from kernelopt.exports.regions import Region, regions_of
 from kernelopt.exports.writing import export_text
 from kernelopt.jobs.codec import encode
@@ -49,7 +49,7 @@ class Choice:
 
     def _changes(self, capture: Capture) -> Iterator[str]:
         yield from (name for name, options in LAYOUTS.items() if options == self.options)
-        yield from ["CUDA graphs"] * self.cuda_graphs
+        yield from [CUDA_GRAPHS] * self.cuda_graphs
         before = {kernel.name: kernel.config for graph in capture.graphs for kernel in graph.kernels.values()}
         for name, config in self.configs.items():
             moves = ["Mish with one exponential"] * (name in self.simplified)

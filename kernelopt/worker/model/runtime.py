@@ -191,9 +191,8 @@ class ReplayedLayer:
 
         cudnn: Any = torch.backends.cudnn
         modes = (cudnn.enabled, cudnn.rnn.fp32_precision, torch.is_inference_mode_enabled(), layer.batch_first, paired)
-        if (key := str([modes, *map(signature_of, (*weights, *given))])) not in self.replayed and len(
-            self.replayed
-        ) < 8:
+        key = str([modes, *map(signature_of, (*weights, *given))])
+        if key not in self.replayed and len(self.replayed) < 8:
             self.replayed[key] = Replayed(call, list(range(len(weights))))
         output, *last = self.replayed.get(key, call)([*weights, *given])
         return output, tuple(last) if last[1:] else last[0]

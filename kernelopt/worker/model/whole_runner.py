@@ -76,9 +76,10 @@ class WholeRunner:
         repeats, host_ms = _repeats(max(once.kernel_ms, once.launcher_ms)), once.launcher_ms
         del once
         time_ms, host_ms = _times(run, repeats)
-        busy_ms = _times(run, 3, _head_start(3 * host_ms))[0]
-        graphs = compilation.graphs(run, 3, _head_start(3 * host_ms))
-        if _waits(run, host_ms):  # that part of the host's time shrinks with the kernels
+        head_start_ms = _head_start(3 * host_ms)
+        busy_ms = _times(run, 3, head_start_ms)[0]
+        graphs = compilation.graphs(run, 3, head_start_ms)
+        if _waits(run, host_ms, head_start_ms):  # that part of the host's time shrinks with the kernels
             host_ms = max(host_ms - sum(step.time_ms for graph in graphs for step in graph.steps), 0.0)
         signature = tuple(runtime.signature_of((given.args, given.kwargs)))
         launched, replayed_ms = sum(step.count for graph in graphs for step in graph.steps), None
@@ -194,9 +195,8 @@ def _head_start(host_ms: float) -> float:
     return min(1.0 + 1.5 * host_ms, 5 * timer.LONGEST_HEAD_START_MS)
 
 
-def _waits(run: Call, host_ms: float) -> bool:
+def _waits(run: Call, host_ms: float, head_start_ms: float) -> bool:
     """Whether the model waits for the GPU, as at `.item()`. Its host is then held up by a head start too."""
-    head_start_ms = _head_start(3 * host_ms)
     return all(_times(run, 1, head_start_ms)[1] > host_ms + head_start_ms / 2 for _ in range(2))
 
 
