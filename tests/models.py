@@ -32,6 +32,28 @@ def get_init_inputs():
     return [32]
 """
 
+# Its results are views, are read by their strides, and come from a depthwise and from a 2D convolution.
+VOLUMES = """\
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.up = nn.Conv3d(2, 4, 3, padding=1), nn.ConvTranspose3d(4, 4, 2)
+        self.apart, self.flat = nn.Conv3d(4, 4, 2, groups=4), nn.Conv2d(4, 4, 1)
+
+    def forward(self, x):
+        y = self.first(x)
+        z = self.up(y.relu())
+        return y, z.view(2, -1) * 2, z.as_strided((5, 5), (3, 1)) + 1, self.apart(z), self.flat(y[:, :, 0])
+
+
+def get_inputs():
+    return [torch.randn(2, 2, 2, 2, 3)]
+"""
+
 AWKWARD = """\
 import torch
 from torch import nn

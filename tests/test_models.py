@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import llm_server
-from models import AWKWARD, CONVOLUTION, FUSED, REVERSE_SUM, rig  # noqa: F401
+from models import AWKWARD, CONVOLUTION, FUSED, REVERSE_SUM, VOLUMES, rig  # noqa: F401
 from scripts import code, plans, role, source_in
 from support import changed
 
@@ -35,6 +35,17 @@ with torch.no_grad():
     model.train().norm.eval()
     print(warnings_of(model, optimize(model), x))
 print(warnings_of(model.eval(), optimize(model), x))
+"""
+SAME_STRIDES = """
+import torch
+import net
+from net_kernelopt import optimize
+
+model, (x,) = net.Model().eval(), net.get_inputs()
+with torch.no_grad():
+    fast = optimize(model)
+    torch.testing.assert_close(fast(x), model(x), check_stride=True)
+assert fast.fallback is None
 """
 
 
@@ -82,6 +93,22 @@ def test_a_model_with_nothing_to_gain_is_told_so_without_a_search(project):
     result = project.json("optimize", "net.py", "--llm", "m", "--llm-batch", "--output", "out.py")
     assert (result["outcome"], result["candidates"]) == ("kept", {})
     assert result["reason"].startswith("99% of the time is in cuBLAS") and not (project.root / "out.py").exists()
+
+
+@pytest.mark.usefixtures("rig")
+def test_3d_convolutions_get_their_channels_last_and_the_results_keep_their_strides(project):
+    result = project.json("optimize", project.write("net.py", VOLUMES), "--apply")
+    assert (result["outcome"], result["rejected"]) == ("optimized", [])
+    assert result["changes"][0] == "3D convolutions in channels-last layout"
+    subprocess.run([sys.executable, project.write("use.py", SAME_STRIDES)], cwd=project.root, check=True)
+
+
+@pytest.mark.usefixtures("rig")
+def test_no_layout_is_tried_for_1d_convolutions(project):
+    body = "torch.conv1d(x[:, None], x[:, None, :3].detach())"
+    project.write("net.py", changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", body))
+    done = project.run("optimize", "net.py")
+    assert "of the time is in cuDNN" in done.stdout and "compiling with" not in done.stderr
 
 
 @pytest.mark.usefixtures("rig")

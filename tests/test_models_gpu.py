@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from models import REVERSE_SUM
+from models import REVERSE_SUM, VOLUMES
 from support import changed
 
 pytestmark = pytest.mark.gpu
@@ -84,6 +84,17 @@ with torch.no_grad():
         for weight in model.parameters():
             weight.data = weight.data * 0.9
 """
+CHANNELS_LAST = """
+import sys
+import torch
+import net
+from kernelopt.worker.model.runtime import backend_for
+
+model, x = (each.to("cuda", getattr(torch, sys.argv[1])) for each in (net.Model().eval(), *net.get_inputs()))
+with torch.no_grad():
+    fast = torch.compile(model, backend=backend_for({"channels_last_3d": True}, lambda *_: None))
+    torch.testing.assert_close(fast(x), model(x), check_stride=True, atol=5e-3, rtol=5e-3)
+"""
 
 
 @pytest.mark.parametrize(
@@ -106,3 +117,9 @@ def test_a_wait_for_the_gpu_is_not_the_hosts_work(project):
     model = changed(changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", body), "8, 32", "16384, 32768")
     (call,) = project.json("profile", project.write("net.py", model))["calls"]
     assert call["launcher_ms"] < call["time_ms"] * 0.9
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
+def test_cudnn_answers_in_the_layout_that_inductor_expects(project, dtype):
+    project.write("net.py", VOLUMES)
+    subprocess.run([sys.executable, project.write("use.py", CHANNELS_LAST), dtype], cwd=project.root, check=True)

@@ -4,7 +4,8 @@ import collections
 import itertools
 from dataclasses import dataclass
 
-from kernelopt.jobs.model import Capture, Step
+from kernelopt.exports.reading import LAYOUTS_BY_RANK
+from kernelopt.jobs.model import Capture, Options, Step
 
 WORTH_IT = 0.03  # of a model's time, as gate 4 asks
 KINDS = {"kernel": "generated kernels", "other": "PyTorch's own kernels"}
@@ -40,15 +41,17 @@ def spare_ms(capture: Capture) -> float:
     return total
 
 
-def has_convolutions(capture: Capture) -> bool:
-    return any(step.kind == "library" and step.library == "cuDNN" for step in capture.steps)
+def other_layouts(capture: Capture) -> list[list[Options]]:
+    """For each kind of convolution in the model. Of each list, at most one differs from Inductor's own choice."""
+    ranks = {step.rank for step in capture.steps}
+    return [list(layouts.values()) for rank, layouts in LAYOUTS_BY_RANK.items() if rank in ranks]
 
 
 def nothing_to_gain(capture: Capture) -> str | None:
     """Why, if so. Only trying tells what another layout does for a convolution."""
     saved_ms = spare_ms(capture)
     least_ms = min(capture.time_with(cuda_graphs, saved_ms) for cuda_graphs in (False, True))
-    if has_convolutions(capture) or least_ms < (1 - WORTH_IT) * capture.time_ms:
+    if other_layouts(capture) or least_ms < (1 - WORTH_IT) * capture.time_ms:
         return None
     at_floor = any(step.kind == "kernel" and step.time_ms > WORTH_IT * capture.time_ms for step in capture.steps)
     return summary(capture) + ", and the generated kernels are at their floor" * at_floor

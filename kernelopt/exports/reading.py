@@ -10,11 +10,15 @@ from kernelopt.exports.writing import frame
 from kernelopt.jobs.model import Options
 from kernelopt.jobs.wire import digest
 
-# They choose between layouts, and leave both the library calls and the precision as they are.
-LAYOUTS: dict[str, Options] = {
-    "convolutions in the model's own layout": {"layout_optimization": False},
-    "convolutions in channels-last layout": {"force_layout_optimization": True},
+# They choose between layouts, and leave the library calls as they are. By the convolutions' number of dimensions.
+LAYOUTS_BY_RANK: dict[int, dict[str, Options]] = {
+    2: {
+        "convolutions in the model's own layout": {"layout_optimization": False},
+        "convolutions in channels-last layout": {"force_layout_optimization": True},
+    },
+    3: {"3D convolutions in channels-last layout": {"channels_last_3d": True}},
 }
+LAYOUTS = {name: options for each in LAYOUTS_BY_RANK.values() for name, options in each.items()}
 CUDA_GRAPHS = "CUDA graphs"  # with a layout's name, what a result's changes call the plan
 
 

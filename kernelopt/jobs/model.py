@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-Options = dict[str, bool]  # Inductor's
+Options = dict[str, bool]  # Inductor's, or the runtime's `channels_last_3d`
 Config = dict[str, int]  # block sizes, num_warps and num_stages
 # "fill" writes to memory whose contents no longer matter; "write" may leave some of them, or add to them.
 Access = Literal["read", "fill", "write", "update"]
@@ -42,6 +42,7 @@ class Step:
     floor_ms: float | None = None
     registers: int | None = None
     spill_bytes: int | None = None
+    rank: int = 0  # the dimensions that a convolution slides along
 
     @property
     def spare_ms(self) -> float:

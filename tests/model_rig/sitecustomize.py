@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 
-GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS = 0.1, 0.05, 0.1, 1.0
+GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS, TRANSPOSING_MS = 0.1, 0.05, 0.1, 1.0, 20.0
 now_ms = 0.0
 patches = {}
 
@@ -116,7 +116,10 @@ def _(module):
             found = super().__getattribute__(name)
             if not callable(found) or name.startswith("_"):
                 return found
-            return lambda *args, **kwargs: (spend(LIBRARY_MS), found(*args, **kwargs))[1]
+            return lambda *args, **kwargs: (spend(cost(args[0])), found(*args, **kwargs))[1]
+
+    def cost(tensor):
+        return LIBRARY_MS + TRANSPOSING_MS * (tensor.ndim == 5 and tensor.is_contiguous())
 
     module.extern_kernels.__class__ = Timed
 

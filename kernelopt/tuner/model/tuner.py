@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelopt.analysis import dispatch
 from kernelopt.exports.identities import simplified, with_simplified
-from kernelopt.exports.reading import LAYOUTS, read_export
+from kernelopt.exports.reading import read_export
 from kernelopt.exports.regions import Region, regions_of
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.kinds import CaptureModel, Descend, OnSubject
@@ -77,13 +77,14 @@ class ModelTuner:
         """Errands that have no answer yet, choices to try, and None for the gates. The first that is new is done."""
         captures = [history.profile.capture] if history.profile.capture else []
         yield [self._plan(captures[0])]
-        for options in LAYOUTS.values() if dispatch.has_convolutions(captures[0]) and not self._kernels_only else ():
-            if not history.has_answer(errand := CaptureModel(self._target.subject, options)):
-                yield errand
-            if (found := history.answer(errand)) and found.keys != captures[0].keys:
-                captures.append(found)
-                yield [self._plan(found)]
-                break  # Inductor's own choice was the other one
+        for layouts in [] if self._kernels_only else dispatch.other_layouts(captures[0]):
+            for options in layouts:
+                if not history.has_answer(errand := CaptureModel(self._target.subject, options)):
+                    yield errand
+                if (found := history.answer(errand)) and found.keys != captures[0].keys:
+                    captures.append(found)
+                    yield [self._plan(found)]
+                    break
         for capture in sorted(captures, key=self._bound_ms):
             if self._bound_ms(capture) * LEAST_GAIN < self._best_ms(history):
                 yield from self._tuning(history, capture)

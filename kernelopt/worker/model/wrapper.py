@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
 from kernelopt.jobs.model import Access, Argument, Graph, Kernel, Step
 from kernelopt.worker.model import runtime
@@ -135,4 +136,10 @@ def _step(
         if isinstance(target, ast.Name):
             buffers.add(target.id)
     name = re.sub(r"^(extern_kernels|(torch\.ops\.)?aten|(buf|arg)\w+)\._?|\.default$", "", function)
-    return Step(place, "library" if LIBRARY.search(function) else "other", name, (*read, *written), nodes)
+    kind: Literal["library", "other"] = "library" if LIBRARY.search(function) else "other"
+    return Step(place, kind, name, (*read, *written), nodes, rank=_rank(call) if name == "convolution" else 0)
+
+
+def _rank(convolution: ast.expr | None) -> int:
+    strides = (each.value for each in getattr(convolution, "keywords", ()) if each.arg == "stride")
+    return len(getattr(next(strides, None), "elts", ()))
