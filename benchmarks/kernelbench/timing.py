@@ -30,11 +30,13 @@ SETTINGS |= {
     for more, options in (("", {}), (", descent", DESCENT), (", descent, graphs", DESCENT | GRAPHS))
 }
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
+LEADERS = 2
 AGREEMENT = 0.02
 LEAST_CALLS, TIMING_MS = 5, 30.0
 
 
-def convolves(model: torch.nn.Module, inputs: list[Any]) -> bool:
+def convolves_in_2d(model: torch.nn.Module, inputs: list[Any]) -> bool:
+    """Inductor chooses no layout for other convolutions."""
     names = set[str]()
 
     class Listing(torch.overrides.TorchFunctionMode):
@@ -44,17 +46,7 @@ def convolves(model: torch.nn.Module, inputs: list[Any]) -> bool:
 
     with Listing():
         model(*inputs)
-    return any(name.startswith("conv") for name in names)
-
-
-def _warmed(version: Any, inputs: list[Any]) -> Any:
-    """The first call compiles, for which other problems need not wait."""
-    version(*inputs)
-    with our_turn():
-        for _ in range(2):
-            version(*inputs)
-        torch.cuda.synchronize()
-    return version
+    return bool(names & {"conv2d", "conv_transpose2d", "convolution"})
 
 
 def _in_turns(benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -77,39 +69,55 @@ def _latency_ms(call: Callable[[], Any]) -> float:
     return statistics.median(times)
 
 
-def _timed(versions: dict[str, Any], inputs: list[Any]) -> dict[str, float]:
-    def call(version: Any) -> Any:
-        torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
-        return version(*inputs)
+def _call(version: Any, inputs: list[Any]) -> Any:
+    torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+    return version(*inputs)
 
+
+def _timed(versions: dict[str, Any], inputs: list[Any]) -> dict[str, float]:
     with our_turn():
         return time_in_turns(
-            {name: functools.partial(call, version) for name, version in versions.items()}, _latency_ms
+            {name: functools.partial(_call, each, inputs) for name, each in versions.items()}, _latency_ms
         )
 
 
+def _screened(version: Any, inputs: list[Any]) -> float:
+    """The first call compiles, for which other problems need not wait."""
+    _call(version, inputs)
+    with our_turn():
+        for _ in range(2):
+            _call(version, inputs)
+        return _latency_ms(functools.partial(_call, version, inputs))
+
+
 def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:
-    """Several problems may compile at once, so Inductor's autotuners take turns on the GPU too."""
+    """The settings that look best are timed anew, since the least of many timings would flatter them."""
+    # Several problems may compile at once, so Inductor's autotuners take turns on the GPU too.
     vars(benchmarker)["benchmark_gpu"] = functools.partial(_in_turns, benchmarker.benchmark_gpu)
     torch._dynamo.config.recompile_limit *= len(SETTINGS)
     with our_turn():
-        has_layouts = convolves(model, inputs)
+        has_layouts = convolves_in_2d(model, inputs)
         torch.cuda.synchronize()
-    default, ratios, failures = _warmed(torch.compile(model), inputs), {}, {}
-    times = _timed({"eager": model, "default": default}, inputs)
+    versions: dict[str, Any] = {"eager": model, "default": torch.compile(model)}
+    default_ms, screened, failures = _screened(versions["default"], inputs), dict[str, float](), {}
     for name, how in SETTINGS.items():
-        if ("layout" in name and not has_layouts) or ("graphs" in name and times["default"] > GRAPHS_UP_TO_MS):
+        if ("layout" in name and not has_layouts) or ("graphs" in name and default_ms > GRAPHS_UP_TO_MS):
             continue
         try:
-            pair = _timed({"default": default, name: _warmed(torch.compile(model, **how), inputs)}, inputs)
-            ratios[name] = pair["default"] / pair[name]
+            versions[name] = torch.compile(model, **how)
+            screened[name] = _screened(versions[name], inputs)
         except RuntimeError as error:
             failures[name] = str(error).partition("\n")[0][:200]
-    return {
-        "default_ms": times["default"],
-        "speedups": {"eager": times["default"] / times["eager"], **ratios},
-        "failures": failures,
-    }
+    chosen = [
+        "eager",
+        "default",
+        *{"max-autotune"} & set(screened),
+        *sorted(screened, key=screened.__getitem__)[:LEADERS],
+    ]
+    times = _timed({name: versions[name] for name in chosen}, inputs)
+    default_ms = times.pop("default")
+    speedups = {name: default_ms / time_ms for name, time_ms in times.items()}
+    return {"default_ms": default_ms, "speedups": speedups, "screened_ms": screened, "failures": failures}
 
 
 def ours(model: torch.nn.Module, inputs: list[Any], export: Path) -> dict[str, Any]:
