@@ -32,7 +32,7 @@ def get_init_inputs():
     return [32]
 """
 
-# Its results are views, are read by their strides, and come from a depthwise and from a 2D convolution.
+# Its results are views, and come from a depthwise and from a 2D convolution.
 VOLUMES = """\
 import torch
 from torch import nn
@@ -47,11 +47,24 @@ class Model(nn.Module):
     def forward(self, x):
         y = self.first(x)
         z = self.up(y.relu())
-        return y, z.view(2, -1) * 2, z.as_strided((5, 5), (3, 1)) + 1, self.apart(z), self.flat(y[:, :, 0])
+        return y, z.view(2, -1) * 2, self.apart(z), self.flat(y[:, :, 0])
 
 
 def get_inputs():
     return [torch.randn(2, 2, 2, 2, 3)]
+"""
+
+# Compares net.py in that layout with the eager model, on a device and in a dtype.
+CHANNELS_LAST = """
+import sys
+import torch
+import net
+from kernelopt.worker.model.runtime import backend_for
+
+model, x = (each.to(sys.argv[1], getattr(torch, sys.argv[2])) for each in (net.Model().eval(), *net.get_inputs()))
+with torch.no_grad():
+    fast = torch.compile(model, backend=backend_for({"channels_last_3d": True}, lambda *_: None))
+    torch.testing.assert_close(fast(x), model(x), check_stride=True, atol=5e-3, rtol=5e-3)
 """
 
 AWKWARD = """\

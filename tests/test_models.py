@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import llm_server
-from models import AWKWARD, CONVOLUTION, FUSED, REVERSE_SUM, VOLUMES, rig  # noqa: F401
+from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, VOLUMES, rig  # noqa: F401
 from scripts import code, plans, role, source_in
 from support import changed
 
@@ -101,6 +101,19 @@ def test_3d_convolutions_get_their_channels_last_and_the_results_keep_their_stri
     assert (result["outcome"], result["rejected"]) == ("optimized", [])
     assert result["changes"][0] == "3D convolutions in channels-last layout"
     subprocess.run([sys.executable, project.write("use.py", SAME_STRIDES)], cwd=project.root, check=True)
+
+
+@pytest.mark.usefixtures("rig")
+@pytest.mark.parametrize(
+    "use",
+    ["y[:, 1:].as_strided((2, 3, 2, 2, 2, 2), (*y.stride(), 1)) * 2", "torch.cond(y.sum() < 1e9, SIN, COS, (y,))"],
+)
+def test_a_graph_that_depends_on_its_strides_keeps_them(project, use):
+    text = changed(VOLUMES, "return y,", f"return {use},") + "SIN, COS = lambda y: y.sin(), lambda y: y.cos()\n"
+    project.write("net.py", text)
+    subprocess.run(
+        [sys.executable, project.write("use.py", CHANNELS_LAST), "cpu", "float32"], cwd=project.root, check=True
+    )
 
 
 @pytest.mark.usefixtures("rig")

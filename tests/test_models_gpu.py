@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from models import REVERSE_SUM, VOLUMES
+from models import CHANNELS_LAST, REVERSE_SUM, VOLUMES
 from support import changed
 
 pytestmark = pytest.mark.gpu
@@ -84,17 +84,6 @@ with torch.no_grad():
         for weight in model.parameters():
             weight.data = weight.data * 0.9
 """
-CHANNELS_LAST = """
-import sys
-import torch
-import net
-from kernelopt.worker.model.runtime import backend_for
-
-model, x = (each.to("cuda", getattr(torch, sys.argv[1])) for each in (net.Model().eval(), *net.get_inputs()))
-with torch.no_grad():
-    fast = torch.compile(model, backend=backend_for({"channels_last_3d": True}, lambda *_: None))
-    torch.testing.assert_close(fast(x), model(x), check_stride=True, atol=5e-3, rtol=5e-3)
-"""
 
 
 @pytest.mark.parametrize(
@@ -122,4 +111,6 @@ def test_a_wait_for_the_gpu_is_not_the_hosts_work(project):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
 def test_cudnn_answers_in_the_layout_that_inductor_expects(project, dtype):
     project.write("net.py", VOLUMES)
-    subprocess.run([sys.executable, project.write("use.py", CHANNELS_LAST), dtype], cwd=project.root, check=True)
+    subprocess.run(
+        [sys.executable, project.write("use.py", CHANNELS_LAST), "cuda", dtype], cwd=project.root, check=True
+    )

@@ -64,6 +64,8 @@ def run(
                     return
                 with lock:
                     results.setdefault(key, {})[step] = found
+                    if step == "ours":
+                        results[key].pop("kernels", None)  # it may be a copy of the last one
                     saved()
                 print(f"{key} {step}: {found}", file=sys.stderr, flush=True)
 

@@ -10,7 +10,7 @@ COLUMNS = ("Eager", "max-autotune", "Inductor's best", "KernelOPT", "Its kernels
 
 
 def speedups(entry: dict[str, Any]) -> list[float | None]:
-    """None where a step has not been run. One that failed leaves the user with the default, so it counts as 1."""
+    """None where nothing is known. A search or a setting that failed leaves the default, so it counts as 1."""
     theirs = entry.get("comparators", {}).get("speedups")
     settings = [each for name, each in theirs.items() if name != "eager"] if theirs else []
     rivals = [theirs["eager"], theirs.get("max-autotune", 1.0), max([1.0, *settings])] if theirs else [None] * 3

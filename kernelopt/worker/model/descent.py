@@ -94,7 +94,7 @@ class _Search:
                 yield found
 
     def _around(self, config: Config, changes: int) -> list[Config]:
-        """Compiled side by side, before they are asked for. One that is slow to compile would hold up the others."""
+        """Not the largest blocks, whose compilation would hold up the others. Inductor's descent may still ask."""
         most = 2 * max(USUAL_PER_THREAD[1], self._per_thread(self._kernel.config))
         near = (each for each in self._varied(config, (0.5, 1, 2)) if self._per_thread(each) <= most)
         return [each for each in near if sum(each[name] != config[name] for name in config) <= changes][

@@ -233,9 +233,15 @@ def replayable_weights(graph: Any, module: Any, inputs: list[Any], weights: list
     return weights if fit else None
 
 
+def may_read_strides(node: Any) -> bool:
+    """As do a branch of torch.cond, which is compiled for the strides that it saw, and a user's own Triton kernel."""
+    is_operator = node.op == "call_function" and any(each in str(node.target) for each in ("as_strided", "resize"))
+    return is_operator or isinstance(node.target, torch._ops.HigherOrderOperator)
+
+
 def put_channels_last(module: Any) -> None:
     """Gives 3D convolutions the layout that Inductor gives only to 2D ones. cuDNN then need not transpose their
-    tensors, which the kernels before and after do in passing. To the rest of the graph, no stride changes."""
+    tensors, which the kernels before and after do in passing. The graph's results keep their strides."""
     graph, aten, forced = module.graph, torch.ops.aten, torch.ops.prims.inductor_force_stride_order.default
     for node in graph.find_nodes(op="call_function", target=aten.convolution.default):
         *given, made = (each.meta["val"] for each in (*node.args[:2], node))
@@ -263,7 +269,7 @@ def backend_for(options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[i
 
     def backend(traced: Any, example: Any) -> Any:
         def inner(module: Any, inputs: Any, **keywords: Any) -> Any:
-            if options.get("channels_last_3d"):
+            if options.get("channels_last_3d") and not any(map(may_read_strides, module.graph.nodes)):
                 put_channels_last(module)
             graph = compile_fx_inner(module, inputs, **keywords)
             if hasattr(graph, "source_code"):

@@ -141,5 +141,5 @@ def _step(
 
 
 def _rank(convolution: ast.expr | None) -> int:
-    strides = (each.value for each in getattr(convolution, "keywords", ()) if each.arg == "stride")
-    return len(getattr(next(strides, None), "elts", ()))
+    """By the longest of its stride, padding and so on, since one number may stand for all dimensions."""
+    return max((len(getattr(each.value, "elts", ())) for each in getattr(convolution, "keywords", ())), default=0)
