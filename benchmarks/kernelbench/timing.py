@@ -49,9 +49,10 @@ def convolves_in_2d(model: torch.nn.Module, inputs: list[Any]) -> bool:
     return bool(names & {"conv2d", "conv_transpose2d", "convolution"})
 
 
-def _in_turns(benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _in_turns(benchmark: Callable[..., Any], call: Callable[[], Any], *args: Any, **kwargs: Any) -> Any:
+    call()  # a template of max-autotune's compiles in its first call, for which other problems need not wait
     with our_turn():
-        return benchmark(*args, **kwargs)
+        return benchmark(call, *args, **kwargs)
 
 
 def _latency_ms(call: Callable[[], Any]) -> float:
