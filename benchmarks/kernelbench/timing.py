@@ -93,8 +93,6 @@ def _screened(version: Any, inputs: list[Any]) -> float:
 
 def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:
     """The settings that look best are timed anew, since the least of many timings would flatter them."""
-    # Several problems may compile at once, so Inductor's autotuners take turns on the GPU too.
-    vars(benchmarker)["benchmark_gpu"] = functools.partial(_in_turns, benchmarker.benchmark_gpu)
     torch._dynamo.config.recompile_limit *= len(SETTINGS)
     with our_turn():
         has_layouts = convolves_in_2d(model, inputs)
@@ -126,9 +124,12 @@ def ours(model: torch.nn.Module, inputs: list[Any], export: Path) -> dict[str, A
     versions = {"default": torch.compile(model), "ours": load_file(export).optimize(model)}
     samples = []
     for version in versions.values():
-        for _ in range(3):
-            torch.manual_seed(0)
-            sample = torch.utils._pytree.tree_leaves(version(*inputs))[0].flatten()[: 1 << 24].double()
+        version(*inputs)
+        with our_turn():
+            for _ in range(2):
+                torch.manual_seed(0)
+                sample = torch.utils._pytree.tree_leaves(version(*inputs))[0].flatten()[: 1 << 24].double()
+            torch.cuda.synchronize()
         samples.append(sample)
     if not (samples[1] - samples[0]).norm() <= AGREEMENT * samples[0].norm():
         raise RuntimeError("the export does not agree with torch.compile")
@@ -137,6 +138,8 @@ def ours(model: torch.nn.Module, inputs: list[Any], export: Path) -> dict[str, A
 
 
 def main(problem: Path, export: Path | None = None) -> None:
+    # Several problems may compile at once, so Inductor's autotuners take turns on the GPU too.
+    vars(benchmarker)["benchmark_gpu"] = functools.partial(_in_turns, benchmarker.benchmark_gpu)
     module = load_file(problem)
     model = module.Model(*module.get_init_inputs()).eval()  # on the host, as KernelBench's own harness makes it
     with our_turn(), torch.device("cuda"):
