@@ -59,7 +59,7 @@ CHANNELS_LAST = """
 import sys
 import torch
 import net
-from kernelopt.worker.model.runtime import backend_for
+from kernelopt.worker.model.runtime.backend import backend_for
 
 model, x = (each.to(sys.argv[1], getattr(torch, sys.argv[2])) for each in (net.Model().eval(), *net.get_inputs()))
 with torch.no_grad():

@@ -14,7 +14,7 @@ from unittest import mock
 import torch
 from torch._C._dynamo import guards
 
-from kernelopt.worker.model import runtime
+from kernelopt.worker.model.runtime.stitching import entry_of, stitched
 
 source, launchers = Path(sys.argv[1]).read_text(), runpy.run_path(sys.argv[2])
 stitches = {int(place): call for place, call in json.loads(sys.argv[3]).items()}
@@ -27,9 +27,9 @@ scope = {
     "get_raw_stream": lambda _: None,
     "copy_if_misaligned": lambda tensor: tensor,
 }
-exec(ast.unparse(runtime.entry_of(ast.parse(source))), scope)
+exec(ast.unparse(entry_of(ast.parse(source))), scope)
 graph = types.SimpleNamespace(source_code=source)
-call = runtime.stitched(graph, types.MethodType(scope["call"], graph), stitches, launchers)
+call = stitched(graph, types.MethodType(scope["call"], graph), stitches, launchers)
 
 example = runpy.run_path(str(Path(__file__).parent / "data/two_layers.py"))
 model, (x,) = example["Model"](), example["get_inputs"]()

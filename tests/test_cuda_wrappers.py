@@ -13,7 +13,8 @@ from kernelopt.exports.regions import regions_of, stitched_regions, stitches_of
 from kernelopt.exports.writing import regions_text
 from kernelopt.jobs.model import Capture, Graph, Kernel, Step
 from kernelopt.tuner.model.tuner import ModelTuner
-from kernelopt.worker.model import runtime, wrapper
+from kernelopt.worker.model import wrapper
+from kernelopt.worker.model.runtime.stitching import key_of
 from support import ROOT, changed
 
 TESTS = ROOT / "tests"
@@ -54,7 +55,7 @@ def test_the_key_follows_the_code_and_not_the_gpus_number(source):
     other_gpu = source
     for word in ("DeviceGuard(", "set_device(", "get_raw_stream(", "stream", "index=", "cuda:"):
         other_gpu = changed(other_gpu, f"{word}0", f"{word}3")
-    assert runtime.key_of(other_gpu) == runtime.key_of(source) != runtime.key_of(changed(source, "32.0", "31.0"))
+    assert key_of(other_gpu) == key_of(source) != key_of(changed(source, "32.0", "31.0"))
 
 
 @pytest.mark.parametrize("fused", [False, True])

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 import torch
 
-from kernelopt.worker.model import runtime
 from kernelopt.worker.model.instance import Maker
+from kernelopt.worker.model.runtime import replay
+from kernelopt.worker.model.runtime.signature import signature_of
 from kernelopt.worker.model.structures import Arguments, plain
 from models import rig  # noqa: F401
 from support import changed
@@ -128,7 +129,7 @@ def test_arguments_keep_their_classes_and_results_show_their_values():
     doubled = given.changed(lambda tensor: 2 * tensor)
     assert (doubled.args[0].x, doubled.kwargs["cache"].layers[0].x, given.tensors) == (2, 2, [1, 1])
     assert given.given_to(lambda _, cache: cache.layers.pop()) and len(given.kwargs["cache"].layers) == 1
-    assert runtime.signature_of([Frozen(torch.ones(3))]) == ["float32[3], strides (1,)"]
+    assert signature_of([Frozen(torch.ones(3))]) == ["float32[3], strides (1,)"]
     found = plain([Frozen(np.array([4.0])), collections.deque([1j]), torch.device("cpu")])
     assert found == [{"x": torch.tensor([4.0], dtype=torch.float64)}, [[0.0, 1.0]], "device"]
 
@@ -158,8 +159,8 @@ def test_each_models_weights_get_their_own_recording(monkeypatch):
         value = int(given[0])
         return SimpleNamespace(replay=lambda _: value)
 
-    monkeypatch.setattr(runtime, "_Recording", recording)
-    replayed, weights = runtime.Replayed(lambda _: None, [0]), [torch.tensor(each) for each in range(40)]
+    monkeypatch.setattr(replay, "_Recording", recording)
+    replayed, weights = replay.Replayed(lambda _: None, [0]), [torch.tensor(each) for each in range(40)]
     first, second, third = ([replayed([each]) for each in weights] for _ in range(3))
     assert first == [None] * 40 and second == third == [*range(32), *[None] * 8]
     del weights[:8]
@@ -182,18 +183,18 @@ def test_a_recurrent_layer_is_replayed_within_a_compiled_model_and_left_as_it_wa
     replays = []
     monkeypatch.setattr(torch.Tensor, "is_cuda", True)
     monkeypatch.setattr(
-        runtime, "Replayed", lambda call, weights: lambda inputs: replays.append(weights) or call(inputs)
+        replay, "Replayed", lambda call, weights: lambda inputs: replays.append(weights) or call(inputs)
     )
     model, x = Model().eval(), torch.randn(3, 5, 4)
-    layers, compiled = runtime.recurrent_layers(model), torch.compile(model, backend="eager")
+    layers, compiled = replay.recurrent_layers(model), torch.compile(model, backend="eager")
     with torch.no_grad():
-        with runtime.replaying(layers):
+        with replay.replaying(layers):
             found = compiled(x)
         torch.testing.assert_close(found, model(x))
     assert replays == [[*range(8)]] * 2 and len(layers[0].replayed) == 2 and "forward" not in vars(model.layer)
-    with runtime.replaying(layers):
+    with replay.replaying(layers):
         assert compiled(x)[0].requires_grad and len(replays) == 2
     model.layer.forward = patch = lambda x, hx=None: (x * 0, hx)
-    with torch.no_grad(), runtime.replaying(layers):
+    with torch.no_grad(), replay.replaying(layers):
         assert not compiled(x)[0].any()
     assert model.layer.forward is patch

@@ -1,5 +1,6 @@
 """Writes an export: Inductor's kernels as plain Triton, a launcher for each region, the plan, and the runtime."""
 
+import ast
 import functools
 import json
 import pprint
@@ -13,6 +14,7 @@ from kernelopt.jobs.records import Machine
 
 MARK = "Written by KernelOPT"
 RUNTIME_BEGINS = "# What follows is the same in every export."
+RUNTIME_PARTS = ("signature", "stitching", "replay", "backend", "optimized")
 KERNEL_IMPORTS = """\
 import triton
 import triton.language as tl
@@ -46,9 +48,21 @@ Configs = Mapping[str, Config]  # by kernel, where it is not Inductor's
 @functools.cache
 def frame() -> tuple[str, str]:
     """An export's imports and its ending. The runtime needs torch, so here it is only text."""
-    text = (Path(__file__).parent.parent / "worker/model/runtime.py").read_text("utf-8")
-    head, _, body = text.partition(RUNTIME_BEGINS)
-    return head[head.index("\nimport ") + 1 :].strip() + "\n" + KERNEL_IMPORTS, f"{RUNTIME_BEGINS}{body}\n\n{ENTRY}"
+    folder = Path(__file__).parent.parent / "worker/model/runtime"
+    modules, taken, bodies = set[str](), dict[str, set[str]](), []
+    for part in RUNTIME_PARTS:
+        text = (folder / f"{part}.py").read_text("utf-8")
+        imports = [node for node in ast.parse(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        for node in imports:
+            names = {each.name for each in node.names}
+            if isinstance(node, ast.Import):
+                modules |= names - {"torch"}
+            elif node.module and not node.module.startswith("kernelopt."):
+                taken.setdefault(node.module, set()).update(names)
+        bodies.append("\n".join(text.splitlines()[imports[-1].end_lineno :]).strip())
+    head = [f"import {module}" for module in sorted(modules)]
+    head += (f"from {module} import {', '.join(sorted(taken[module]))}" for module in sorted(taken))
+    return "\n".join([*head, "", "import torch", KERNEL_IMPORTS]), "\n\n\n".join([RUNTIME_BEGINS, *bodies, ENTRY])
 
 
 def export_text(

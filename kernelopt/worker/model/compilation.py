@@ -18,7 +18,11 @@ from kernelopt.exports.regions import Region
 from kernelopt.jobs.model import Argument, Graph, Options, Step
 from kernelopt.worker import timer
 from kernelopt.worker.adapters import inductor
-from kernelopt.worker.model import runtime, wrapper
+from kernelopt.worker.model import wrapper
+from kernelopt.worker.model.runtime.backend import backend_for
+from kernelopt.worker.model.runtime.optimized import install
+from kernelopt.worker.model.runtime.replay import recurrent_layers, replaying
+from kernelopt.worker.model.runtime.stitching import entry_of, generated_call, key_of, stitched
 from kernelopt.worker.model.structures import Arguments
 from kernelopt.worker.tensors import brief
 
@@ -36,7 +40,7 @@ class _Made:
 
     @property
     def scope(self) -> dict[str, Any]:
-        return dict(runtime.generated_call(self.call).__globals__)
+        return dict(generated_call(self.call).__globals__)
 
 
 class _Reached(BaseException):
@@ -46,13 +50,13 @@ class _Reached(BaseException):
 class Compilation:
     def __init__(self, model: torch.nn.Module, options: Options, is_models_file: Callable[[str], bool]) -> None:
         self._made: list[_Made] = []
-        self._is_models_file, self.layers = is_models_file, runtime.recurrent_layers(model)
-        self.call = torch.compile(model, backend=runtime.backend_for(options, self._note), dynamic=False)
+        self._is_models_file, self.layers = is_models_file, recurrent_layers(model)
+        self.call = torch.compile(model, backend=backend_for(options, self._note), dynamic=False)
 
     def _note(self, graph: Any, traced: Any, weights: list[int] | None) -> None:
         frames = {node.name: FRAME.findall(node.meta.get("stack_trace") or "") for node in traced.graph.nodes}
         lines = {name: int(line) for name, each in frames.items() for file, line in each if self._is_models_file(file)}
-        self._made.append(_Made(graph, graph.current_callable, weights, runtime.key_of(graph.source_code), lines))
+        self._made.append(_Made(graph, graph.current_callable, weights, key_of(graph.source_code), lines))
 
     @property
     def sources(self) -> dict[str, str]:
@@ -66,9 +70,9 @@ class Compilation:
 
     @contextlib.contextmanager
     def following(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> Iterator[None]:
-        with self._restored(), runtime.replaying(self.layers if plan["cuda_graphs"] else []):
+        with self._restored(), replaying(self.layers if plan["cuda_graphs"] else []):
             for each in (each for each in self._made if each.key in plan["stitches"]):
-                runtime.install(each.graph, each.call, each.weights, plan, scope)
+                install(each.graph, each.call, each.weights, plan, scope)
             yield
 
     @contextlib.contextmanager
@@ -146,7 +150,7 @@ class Compilation:
         return spans
 
     def _marked(self, graph: Graph, with_tensors: bool) -> Iterator[tuple[int, str]]:
-        body = list(wrapper.statements(runtime.entry_of(ast.parse(self.sources[graph.key])).body))
+        body = list(wrapper.statements(entry_of(ast.parse(self.sources[graph.key])).body))
         for step in graph.steps:
             tensors = [each.text for each in step.arguments if each.address and with_tensors and step.kind == "kernel"]
             after = f"_mark({(graph.key, step.place)}, {', '.join(tensors)})"
@@ -156,7 +160,7 @@ class Compilation:
     def _stitched(self, stitches: Mapping[str, Mapping[int, str]], names: Mapping[str, Any]) -> Iterator[None]:
         with self._restored():
             for each in self._made:
-                each.graph.current_callable = runtime.stitched(each.graph, each.call, stitches.get(each.key, {}), names)
+                each.graph.current_callable = stitched(each.graph, each.call, stitches.get(each.key, {}), names)
             yield
 
     def arguments_of(self, region: Region, given: Arguments) -> list[torch.Tensor]:

@@ -22,10 +22,12 @@ from kernelopt.worker import timer
 from kernelopt.worker.adapters import inductor, launches
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.holdings import Holdings
-from kernelopt.worker.model import instance, runtime
+from kernelopt.worker.model import instance
 from kernelopt.worker.model.compilation import Compilation
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.region_runner import for_travel
+from kernelopt.worker.model.runtime.optimized import Optimized
+from kernelopt.worker.model.runtime.signature import signature_of
 from kernelopt.worker.model.structures import Arguments, Call, plain
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import raw_bytes
@@ -81,7 +83,7 @@ class WholeRunner:
         graphs = compilation.graphs(run, 3, head_start_ms)
         if _waits(run, host_ms, head_start_ms):  # that part of the host's time shrinks with the kernels
             host_ms = max(host_ms - sum(step.time_ms for graph in graphs for step in graph.steps), 0.0)
-        signature = tuple(runtime.signature_of((given.args, given.kwargs)))
+        signature = tuple(signature_of((given.args, given.kwargs)))
         launched, replayed_ms = sum(step.count for graph in graphs for step in graph.steps), None
         is_launch_bound = time_ms > LAUNCH_BOUND * busy_ms or busy_ms < SHORT_STEP_MS * launched
         if (is_launch_bound or compilation.layers) and not compilation.waits_within(run):
@@ -183,7 +185,7 @@ class WholeRunner:
 
 
 def _require_planned(call: Any) -> None:
-    if type(call).__name__ == runtime.Optimized.__name__ and call.fallback:
+    if type(call).__name__ == Optimized.__name__ and call.fallback:
         raise KernelOptError(f"it falls back to plain torch.compile: {call.fallback}")
 
 

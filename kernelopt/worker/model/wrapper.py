@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelopt.jobs.model import Access, Argument, Graph, Kernel, Step
-from kernelopt.worker.model import runtime
 from kernelopt.worker.model.extraction import extracted, only_stores_to, parameters_of
+from kernelopt.worker.model.runtime.stitching import entry_of, kernels_of, key_of
 
 SOURCE_NODES = re.compile(r"# Topologically Sorted Source Nodes: \[(.*?)\]")
 LIBRARY = re.compile(
@@ -61,7 +61,7 @@ class _Buffers:
 def parse(source: str, suffix: str = "") -> Graph:
     """`suffix` sets its kernels' names apart from those of the model's other graphs."""
     tree, lines = ast.parse(source), source.split("\n")
-    texts, body = dict(runtime.kernels_of(tree)), list(statements(runtime.entry_of(tree).body))
+    texts, body = dict(kernels_of(tree)), list(statements(entry_of(tree).body))
     kernels = {name: kernel for name, text in texts.items() if (kernel := extracted(name, text, suffix))}
     buffers, steps, kept, seen_to = _Buffers(), list[Step](), list[str](), body[0].lineno
     for place, (statement, following) in enumerate(zip(body, [*body[1:], None], strict=True)):
@@ -79,7 +79,7 @@ def parse(source: str, suffix: str = "") -> Graph:
     for step in steps:
         if any(each.parameter and not each.address and not _is_number(each.text) for each in step.arguments):
             kernels.pop(step.name, None)
-    return Graph(runtime.key_of(source), tuple(steps), kernels, tuple(kept))
+    return Graph(key_of(source), tuple(steps), kernels, tuple(kept))
 
 
 def _is_number(text: str) -> bool:

@@ -1,0 +1,121 @@
+"""The module that the user calls. It follows the plan, or else falls back to torch.compile."""
+
+import functools
+import importlib
+import threading
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from kernelopt.worker.model.runtime.backend import backend_for
+from kernelopt.worker.model.runtime.replay import Replayed, recurrent_layers, replaying
+from kernelopt.worker.model.runtime.signature import signature_of
+from kernelopt.worker.model.runtime.stitching import key_of, stitched
+
+
+def install(
+    graph: Any, call: Any, weights: list[int] | None, plan: Mapping[str, Any], scope: Mapping[str, Any]
+) -> None:
+    if stitches := plan["stitches"][key_of(graph.source_code)]:
+        launchers = {each.partition("(")[0] for each in stitches.values() if each}
+        call = stitched(graph, call, stitches, {name: scope[name] for name in launchers})
+    graph.current_callable = Replayed(call, weights) if plan["cuda_graphs"] and weights is not None else call
+
+
+@functools.cache
+def _machine(device: torch.device) -> dict[str, str]:
+    card = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    return {"GPU": card, "torch": str(torch.__version__), "Triton": importlib.import_module("triton").__version__}
+
+
+class Planned:
+    """Serves all models of one export, since Dynamo compiles a function only eight times, whatever the backend."""
+
+    def __init__(self, plan: Mapping[str, Any], scope: Mapping[str, Any]) -> None:
+        self.plan, self.scope, self._thread = plan, scope, threading.local()
+        self.backend = backend_for(plan["options"], self._on_graph)
+
+    def run(self, compiled: Any, args: Any, kwargs: Any) -> tuple[Any, set[bool]]:
+        """The result, and of the graphs that ran, whether they are the plan's."""
+        self._thread.fits = fits = set[bool]()
+        return compiled(*args, **kwargs), fits
+
+    def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
+        if fits := key_of(graph.source_code) in self.plan["stitches"]:
+            install(graph, graph.current_callable, weights, self.plan, self.scope)
+        call = graph.current_callable
+
+        def noted(inputs: list[Any]) -> Any:
+            vars(self._thread).get("fits", set()).add(fits)
+            return call(inputs)
+
+        graph.current_callable = noted
+
+
+class Optimized(torch.nn.Module):
+    """`fallback` says why a call has gone to plain torch.compile, if one has."""
+
+    def __init__(self, model: torch.nn.Module, planned: Planned) -> None:
+        super().__init__()
+        self.model, self.training, self._planned = model, model.training, planned
+        self._calls: dict[bool, Any] = {}  # by whether the plan is followed
+        self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
+        self._layers = recurrent_layers(model) if planned.plan["cuda_graphs"] else []
+        self.fallback: str | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name.startswith("__"):
+                raise
+            return getattr(super().__getattr__("model"), name)
+
+    def __reduce__(self) -> Any:
+        return self._planned.scope["optimize"], (self.model,)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        scalars = tuple(each for each in given if isinstance(each, int | float | str))
+        obstacle = self._obstacle(given) or self._known_stale(scalars)
+        if (planned := obstacle is None) not in self._calls:
+            how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
+            self._calls[planned] = torch.compile(self.model, **how)
+        if planned:
+            with replaying(self._layers):
+                result, fits = self._planned.run(self._calls[True], args, kwargs)
+            if False in fits:
+                obstacle = self._stale[scalars] = "Inductor generates other code for this model than it was made for"
+            elif not fits and self._planned.plan["stitches"]:
+                obstacle = "Dynamo has left the model to eager PyTorch"
+            elif len(self._stale) < 64:
+                self._stale[scalars] = None
+        else:
+            result = self._calls[False](*args, **kwargs)
+        if obstacle and not self.fallback:
+            self.fallback = obstacle
+            warnings.warn(f"KernelOPT falls back to plain torch.compile: {obstacle}", stacklevel=4)
+        return result
+
+    def _known_stale(self, scalars: tuple[Any, ...]) -> str | None:
+        """Each try of new scalars may cost a compilation, so the second miss is the last."""
+        if scalars in self._stale:
+            return self._stale[scalars]
+        misses = [reason for reason in self._stale.values() if reason]
+        return misses[0] if len(misses) >= 2 else None
+
+    def _obstacle(self, given: tuple[Any, ...]) -> str | None:
+        if self.model.training:
+            return "the model is in training mode"
+        if (signature := signature_of(given)) != self._planned.plan["inputs"]:
+            return f"it was made for inputs of {self._planned.plan['inputs']}, and got {signature}"
+        tensors = [each for each in given if isinstance(each, torch.Tensor)] or list(self.model.parameters())
+        if torch.is_grad_enabled() and any(each.requires_grad for each in (*tensors, *self.model.parameters())):
+            return "gradients are on; call it under torch.no_grad()"
+        device = next((each.device for each in tensors if each.is_cuda), tensors[0].device if tensors else None)
+        for name, found in _machine(device).items() if device else ():
+            if found != (wanted := self._planned.plan["made_for"][name]):
+                return f"it was made for {name} {wanted}, and this is {found}"
+        return None

@@ -1,0 +1,20 @@
+"""What a plan requires of a call's arguments."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+
+def signature_of(value: Any) -> list[str]:
+    """The shapes, types and strides of a call's arguments, whether they come by place or by name."""
+    if isinstance(value, torch.Tensor):
+        return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
+    if dataclasses.is_dataclass(value):
+        value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
+    if isinstance(value, list | tuple | Mapping):
+        return sorted(
+            each for item in (value.values() if isinstance(value, Mapping) else value) for each in signature_of(item)
+        )
+    return []
