@@ -108,6 +108,24 @@ def get_inputs():
 
 HALVES = REVERSE_SUM.replace("torch.cumsum(x.flip(1), 1).flip(1)", "torch.cat([x.cumsum(1), x.cumsum(0)], 1)")
 
+# Inductor times whether to pad its matmul's 10 rows.
+UNALIGNED = """\
+import torch
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = torch.nn.Linear(16, 32)
+
+    def forward(self, x):
+        return torch.cumsum(self.head(x.relu()).flip(1), 1).flip(1)
+
+
+def get_inputs():
+    return [torch.rand(10, 16)]
+"""
+
 # In place of REVERSE_SUM's two kernels.
 FUSED = """\
 @triton.jit

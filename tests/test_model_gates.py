@@ -72,7 +72,8 @@ def judged(bench, old, new, regions=None):
 @pytest.mark.parametrize(
     ("old", "new", "gate", "message"),
     [
-        ("'options': {}", "'options': {'max_autotune': True}", "static", "may change library calls"),
+        ("'options': {", "'options': {'max_autotune': True, ", "static", "may change library calls"),
+        ("'padded': []", "'padded': 'all'", "static", "it has no PLAN such as"),
         ("if self.model.training:", "if False:", "static", "its Optimized is not the one"),
         (": '',", ": '', 1: '',", "static", "replace more than generated kernels"),
         (

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 import llm_server
-from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, VOLUMES, rig  # noqa: F401
+from kernelopt.exports.reading import read_export
+from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, UNALIGNED, VOLUMES, rig  # noqa: F401
 from scripts import code, plans, role, source_in
 from support import changed
 
@@ -35,6 +36,33 @@ with torch.no_grad():
     model.train().norm.eval()
     print(warnings_of(model, optimize(model), x))
 print(warnings_of(model.eval(), optimize(model), x))
+"""
+# Each change comes after calls that have fitted, which are not checked in full.
+CHANGES = """
+import contextlib
+import torch
+import net
+from net_kernelopt import optimize
+
+torch.set_grad_enabled(False)
+x = torch.randn(8, 4, 6, 6)
+for change in (
+    lambda: x.clone(),
+    lambda: x[:2],
+    lambda: x.transpose(2, 3),
+    lambda: model.half() and x.half(),
+    lambda: model.train().norm.eval() and x,
+    lambda: undo.enter_context(torch.enable_grad()) or x,
+    lambda: setattr(model, "head", torch.nn.Linear(8, 16)) or x,
+):
+    torch.compiler.reset()
+    model = net.Model(32).eval()
+    fast = optimize(model)
+    fast(x), fast(x)
+    with contextlib.ExitStack() as undo:
+        other = change()
+        torch.testing.assert_close(fast(other), model(other), atol=1e-2, rtol=1e-2)
+    print(fast.fallback)
 """
 SAME_STRIDES = """
 import torch
@@ -67,6 +95,29 @@ def test_an_export_serves_other_weights_in_a_new_process_and_falls_back_elsewher
     assert planned == "[]"
     for line, why in zip(fallbacks, ["for inputs of", "other code", "training mode", "gradients are on"], strict=True):
         assert why in line and line.count("falls back") == 1
+
+    said = subprocess.check_output([sys.executable, project.write("use.py", CHANGES)], cwd=project.root, text=True)
+    reasons = ["None", "float32[2,", "1, 6)']", "float16", "training mode", "gradients are on", "other code"]
+    for line, why in zip(said.splitlines(), reasons, strict=True):
+        assert why in line
+
+
+@pytest.mark.usefixtures("rig")
+@pytest.mark.parametrize(("searched_ms", "later_ms"), [(0.5, 2), (2, 0.5)], ids=["padded", "plain"])
+def test_an_export_pads_as_its_search_did_whatever_a_later_timing_says(
+    project, monkeypatch, tmp_path, searched_ms, later_ms
+):
+    project.write("net.py", UNALIGNED)
+    monkeypatch.setenv("RIG_PADDED_MS", str(searched_ms))
+    assert project.json("optimize", "net.py", "--apply")["outcome"] == "optimized"
+    export = read_export((project.root / "net_kernelopt.py").read_bytes())
+    assert len(export.options["padded"]) == (searched_ms < 1)
+
+    monkeypatch.setenv("RIG_PADDED_MS", str(later_ms))
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "empty"))
+    subprocess.run([sys.executable, project.write("use.py", SAME_STRIDES)], cwd=project.root, check=True)
+    gates = project.json("verify", "net.py", "net_kernelopt.py")["gates"]
+    assert [gate["status"] for gate in gates[:3]] == ["passed"] * 3
 
 
 @pytest.mark.usefixtures("rig")

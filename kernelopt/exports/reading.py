@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernelopt.errors import KernelOptError
 from kernelopt.exports.regions import Stitches
 from kernelopt.exports.writing import frame
-from kernelopt.jobs.model import Options
+from kernelopt.jobs.model import PADDED, Options, unpinned
 from kernelopt.jobs.wire import digest
 
 # They choose between layouts, and leave the library calls as they are. By the convolutions' number of dimensions.
@@ -62,13 +62,14 @@ def read_export(content: bytes) -> Export:
         stitches = {
             str(key): {int(place): str(call) for place, call in each.items()} for key, each in plan["stitches"].items()
         }
-        found = Export(tree, dict(plan["options"]), bool(plan["cuda_graphs"]), stitches)
+        options = dict(plan["options"])
+        if options[PADDED] != sorted(map(str, options[PADDED])):
+            raise ValueError(PADDED)
+        found = Export(tree, options, bool(plan["cuda_graphs"]), stitches)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise KernelOptError("it has no PLAN such as `kernelopt optimize` writes for a model") from error
-    if found.options and found.options not in LAYOUTS.values():
-        raise KernelOptError(
-            f"it sets options of Inductor's that may change library calls or precision: {found.options}"
-        )
+    if (layout := unpinned(options)) and layout not in LAYOUTS.values():
+        raise KernelOptError(f"it sets options of Inductor's that may change library calls or precision: {layout}")
     for node in ast.parse(frame()[1]).body:
         if [ast.dump(each) for each in tree.body if _bound(each) & _bound(node)] != [ast.dump(node)]:
             raise KernelOptError(f"its {min(_bound(node))} is not the one that this release of KernelOPT writes")

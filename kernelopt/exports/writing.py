@@ -77,7 +77,7 @@ def export_text(
     plan = {
         "made_for": {"GPU": machine.gpu, "torch": machine.torch, "Triton": machine.triton},
         "inputs": list(capture.signature),
-        "options": capture.options,
+        "options": capture.pinned,
         "cuda_graphs": cuda_graphs,
         "stitches": stitches_of(capture, regions),
     }

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-Options = dict[str, bool]  # Inductor's, or the runtime's `channels_last_3d`
+Options = dict[str, Any]  # Inductor's, or the runtime's `channels_last_3d` and PADDED
+PADDED = "padded"  # the matmuls that Inductor is to pad. Without it, one timing of each decides
 Config = dict[str, int]  # block sizes, num_warps and num_stages
 # "fill" writes to memory whose contents no longer matter; "write" may leave some of them, or add to them.
 Access = Literal["read", "fill", "write", "update"]
@@ -14,6 +15,10 @@ GRIDS = {"Grid1D": "x", "Grid2D": "xy", "Grid3D": "xyz", OVERFLOWING: "xy"}
 # Reading alone is a little faster than copying. A kernel that beats its floor by more reads only part of its buffers.
 PLAUSIBLE_SHARE = 1.15
 LAUNCH_MS = 0.004  # between two events, for a kernel that does next to nothing
+
+
+def unpinned(options: Options) -> Options:
+    return {name: value for name, value in options.items() if name != PADDED}
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,12 @@ class Capture:
     host_ms: float
     busy_ms: float  # on the GPU, were the host never behind
     replayed_ms: float | None = None  # with CUDA graphs, where they can be used and might help
+    padded: tuple[str, ...] = ()  # matmuls, as Inductor names them
+
+    @property
+    def pinned(self) -> Options:
+        """The options that give this code in any process."""
+        return self.options | {PADDED: list(self.padded)}
 
     @property
     def steps(self) -> list[Step]:

@@ -109,6 +109,14 @@ def _(config):
     config.cpu_backend, config.compile_threads = "triton", 1
 
 
+@after_import("torch._inductor.fx_passes.pad_mm")
+def _(module):
+    """RIG_PADDED_MS is what a padded matmul takes, against 1 for the plain one."""
+    if padded_ms := os.environ.get("RIG_PADDED_MS"):
+        module.check_device = module.is_mm_compute_bound = module.has_triton = lambda *_: True
+        module.get_do_bench = lambda: lambda call: float(padded_ms) if "pad" in call.__name__ else 1.0
+
+
 @after_import("torch._inductor.select_algorithm")
 def _(module):
     class Timed(type(module.extern_kernels)):

@@ -112,7 +112,7 @@ class ModelTuner:
         for kernel, region in self._hottest(capture):
             source, best_ms = region.kernels[0].source, None
             for simpler in [False] + [True] * (simplified(source) != source):
-                errand = Descend(self._target.subject, capture.options, region.name, simpler)
+                errand = Descend(self._target.subject, capture.pinned, region.name, simpler)
                 if not history.has_answer(errand):
                     yield errand
                 if (found := history.answer(errand)) is None:

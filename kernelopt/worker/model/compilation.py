@@ -51,7 +51,8 @@ class Compilation:
     def __init__(self, model: torch.nn.Module, options: Options, is_models_file: Callable[[str], bool]) -> None:
         self._made: list[_Made] = []
         self._is_models_file, self.layers = is_models_file, recurrent_layers(model)
-        self.call = torch.compile(model, backend=backend_for(options, self._note), dynamic=False)
+        self.padded = set[str]()
+        self.call = torch.compile(model, backend=backend_for(options, self._note, self.padded), dynamic=False)
 
     def _note(self, graph: Any, traced: Any, weights: list[int] | None) -> None:
         frames = {node.name: FRAME.findall(node.meta.get("stack_trace") or "") for node in traced.graph.nodes}

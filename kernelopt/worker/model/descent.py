@@ -31,7 +31,7 @@ def descend(session: ModelSession, options: Options, name: str, simplified: bool
     if region is None:
         raise KernelOptError(f"Inductor's code for this model has no {name}")
     try:
-        return _Search(session, options, region).run()
+        return _Search(session, capture.options, region).run()
     finally:
         session.release(session.region_bench)
 

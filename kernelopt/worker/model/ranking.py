@@ -141,7 +141,7 @@ def read_counters(session: ModelSession, edits: Sequence[Edit]) -> Readings:
 def playoff(session: ModelSession, edits: Sequence[Edit], foreign: bool) -> Iterator[Trial]:
     """Whole models, in turns."""
     repeats = int(min(max(PLAYOFF_MS / session.capture({}).time_ms, 2), 30))
-    options = [session.export(edit)[0].options if edit.files else {} for edit in edits]
+    options = [session.export(edit)[1].options if edit.files else {} for edit in edits]
     times: dict[int, list[float]] = {index: [] for index in range(len(edits))}
     with session.fresh_whole_runner() if foreign else contextlib.nullcontext(session.bench) as runner, session.timing():
         for _ in range(ROUNDS):

@@ -16,7 +16,7 @@ from kernelopt.exports.reading import Export, read_export
 from kernelopt.exports.regions import Region, stitched_regions
 from kernelopt.exports.writing import regions_text
 from kernelopt.jobs.codec import decode, encode
-from kernelopt.jobs.model import PLAUSIBLE_SHARE, Capture, Options, Step
+from kernelopt.jobs.model import PLAUSIBLE_SHARE, Capture, Options, Step, unpinned
 from kernelopt.jobs.records import Coverage, Edit, Subject
 from kernelopt.jobs.wire import digest
 from kernelopt.worker.adapters import inductor, launches, roles
@@ -108,6 +108,11 @@ class ModelSession(Seat):
             yield
 
     def capture(self, options: Options) -> Capture:
+        """A padding that is asked for costs another compilation only if Inductor has chosen otherwise here."""
+        found = self._captured(unpinned(options))
+        return found if options in (found.options, found.pinned) else self._captured(options)
+
+    def _captured(self, options: Options) -> Capture:
         def find() -> Capture:
             runner = self.bench
             with self.timing():

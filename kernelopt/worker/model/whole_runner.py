@@ -90,7 +90,8 @@ class WholeRunner:
             with compilation.following({"stitches": {each.key: {} for each in graphs}, "cuda_graphs": True}, {}):
                 _times(run, WARM_CALLS)
                 replayed_ms = _times(run, repeats)[0] if compilation.has_replayed else None
-        return encode(Capture(options, tuple(graphs), signature, time_ms, host_ms, busy_ms, replayed_ms))
+        padded = tuple(sorted(compilation.padded))
+        return encode(Capture(options, tuple(graphs), signature, time_ms, host_ms, busy_ms, replayed_ms, padded))
 
     def hold(self, options: Options, region: Any, seed: int) -> None:
         """Its result is what that region is given."""

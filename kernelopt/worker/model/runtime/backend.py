@@ -1,6 +1,8 @@
 """Compiles with Inductor, under a plan's options."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+import importlib
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -35,12 +37,38 @@ def put_channels_last(module: Any) -> None:
     module.recompile()
 
 
-def backend_for(options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[int] | None], None]) -> Any:
-    """Inductor, with a look at each graph that it makes, at Dynamo's, and at its replayable weights."""
+@contextlib.contextmanager
+def padding(only: Collection[str] | None) -> Iterator[Callable[[], list[str]]]:
+    """Inductor pads an unaligned matmul if one timing says so, which in a close case comes out either way.
+
+    Here it pads `only` those, if they are given. The function lists the ones that it has padded.
+    """
+    pad_mm: Any = importlib.import_module("torch._inductor.fx_passes.pad_mm")
+    timed, asked = pad_mm.get_cached_should_pad, set[str]()
+    decide = timed if only is None else only.__contains__
+
+    def noting(matmul: str) -> Any:
+        asked.add(matmul)
+        return decide(matmul)
+
+    pad_mm.get_cached_should_pad = noting  # Dynamo lets one thread compile at a time
+    try:
+        yield lambda: sorted(filter(decide, asked))
+    finally:
+        pad_mm.get_cached_should_pad = timed
+
+
+def backend_for(
+    options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[int] | None], None], padded: set[str] | None = None
+) -> Any:
+    """Inductor, with a look at each graph that it makes, at Dynamo's, and at its replayable weights.
+
+    The matmuls that it pads are added to `padded`.
+    """
     from torch._functorch import config
     from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 
-    inductors = {name: value for name, value in options.items() if name != "channels_last_3d"}
+    inductors = {name: value for name, value in options.items() if name not in ("channels_last_3d", "padded")}
 
     def backend(traced: Any, example: Any) -> Any:
         def inner(module: Any, inputs: Any, **keywords: Any) -> Any:
@@ -52,7 +80,11 @@ def backend_for(options: Mapping[str, Any], on_graph: Callable[[Any, Any, list[i
                 on_graph(graph, traced, replayable_weights(graph, module, inputs, weights))
             return graph
 
-        with config.patch(enable_autograd_cache=False):  # a hit would pass `inner` by
-            return compile_fx(traced, example, inner_compile=inner, config_patches=inductors)
+        # A hit in that cache would pass `inner` by.
+        with config.patch(enable_autograd_cache=False), padding(options.get("padded")) as matmuls:
+            compiled = compile_fx(traced, example, inner_compile=inner, config_patches=inductors)
+        if padded is not None:
+            padded.update(matmuls())
+        return compiled
 
     return backend

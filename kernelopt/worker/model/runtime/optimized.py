@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from kernelopt.worker.model.runtime.backend import backend_for
-from kernelopt.worker.model.runtime.replay import Replayed, recurrent_layers, replaying
-from kernelopt.worker.model.runtime.signature import signature_of
+from kernelopt.worker.model.runtime.replay import Replayed, ReplayedLayer, recurrent_layers, replaying
+from kernelopt.worker.model.runtime.signature import form_of, scalars_in, signature_of
 from kernelopt.worker.model.runtime.stitching import key_of, stitched
 
 
@@ -37,10 +37,13 @@ class Planned:
         self.plan, self.scope, self._thread = plan, scope, threading.local()
         self.backend = backend_for(plan["options"], self._on_graph)
 
-    def run(self, compiled: Any, args: Any, kwargs: Any) -> tuple[Any, set[bool]]:
+    def run(self, compiled: Any, layers: list[ReplayedLayer], args: Any, kwargs: Any) -> tuple[Any, set[bool]]:
         """The result, and of the graphs that ran, whether they are the plan's."""
         self._thread.fits = fits = set[bool]()
-        return compiled(*args, **kwargs), fits
+        if not layers:
+            return compiled(*args, **kwargs), fits
+        with replaying(layers):
+            return compiled(*args, **kwargs), fits
 
     def _on_graph(self, graph: Any, _traced: Any, weights: list[int] | None) -> None:
         if fits := key_of(graph.source_code) in self.plan["stitches"]:
@@ -63,6 +66,7 @@ class Optimized(torch.nn.Module):
         self._calls: dict[bool, Any] = {}  # by whether the plan is followed
         self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
         self._layers = recurrent_layers(model) if planned.plan["cuda_graphs"] else []
+        self._fitted: list[Any] | None = None
         self.fallback: str | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -78,26 +82,37 @@ class Optimized(torch.nn.Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         given = (*args, *kwargs.values())
-        scalars = tuple(each for each in given if isinstance(each, int | float | str))
-        obstacle = self._obstacle(given) or self._known_stale(scalars)
+        form, model = form_of(given), vars(self)["_modules"]["model"]
+        # The GPU waits while a call is checked, so one that is like the last to fit is not checked again.
+        if form == self._fitted and not (torch.is_grad_enabled() or model.training):
+            obstacle = None
+        else:
+            obstacle = self._obstacle(given) or self._known_stale(scalars_in(given))
         if (planned := obstacle is None) not in self._calls:
             how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
-            self._calls[planned] = torch.compile(self.model, **how)
+            compiled: Any = torch.compile(model, **how)
+            # This module takes the place of Dynamo's, which would only pass the call on.
+            self._calls[planned] = compiled if compiled is model else compiled.forward
         if planned:
-            with replaying(self._layers):
-                result, fits = self._planned.run(self._calls[True], args, kwargs)
-            if False in fits:
-                obstacle = self._stale[scalars] = "Inductor generates other code for this model than it was made for"
-            elif not fits and self._planned.plan["stitches"]:
-                obstacle = "Dynamo has left the model to eager PyTorch"
-            elif len(self._stale) < 64:
-                self._stale[scalars] = None
+            result, fits = self._planned.run(self._calls[True], self._layers, args, kwargs)
+            if fits != {True} or form != self._fitted:
+                obstacle = self._misfit(fits, scalars_in(given))
+                self._fitted = None if obstacle else form
         else:
             result = self._calls[False](*args, **kwargs)
         if obstacle and not self.fallback:
             self.fallback = obstacle
             warnings.warn(f"KernelOPT falls back to plain torch.compile: {obstacle}", stacklevel=4)
         return result
+
+    def _misfit(self, fits: set[bool], scalars: tuple[Any, ...]) -> str | None:
+        if False in fits:
+            self._stale[scalars] = "Inductor generates other code for this model than it was made for"
+        elif not fits and self._planned.plan["stitches"]:
+            return "Dynamo has left the model to eager PyTorch"
+        elif len(self._stale) < 64:
+            self._stale[scalars] = None
+        return self._stale.get(scalars)
 
     def _known_stale(self, scalars: tuple[Any, ...]) -> str | None:
         """Each try of new scalars may cost a compilation, so the second miss is the last."""

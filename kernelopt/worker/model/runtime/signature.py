@@ -18,3 +18,19 @@ def signature_of(value: Any) -> list[str]:
             each for item in (value.values() if isinstance(value, Mapping) else value) for each in signature_of(item)
         )
     return []
+
+
+def scalars_in(given: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(each for each in given if isinstance(each, int | float | str))
+
+
+def form_of(given: tuple[Any, ...]) -> list[Any]:
+    """Quick to make. It is equal only for calls with one signature, device and scalars, and with no containers."""
+    return [
+        (each.shape, each.stride(), each.dtype, each.device)
+        if isinstance(each, torch.Tensor)
+        else each
+        if each is None or type(each) in (bool, int, float, str)
+        else object()
+        for each in given
+    ]
