@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,10 @@ class OutOfTime(Exception):
 
 class Failed(Exception):
     """With the last that the command said."""
+
+
+class Interrupted(BaseException):
+    """No Exception, which a compiler might catch."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,23 @@ class Deadline:
     def require(self, seconds: float) -> None:
         if self.left_s < seconds:
             raise OutOfTime
+
+    @contextlib.contextmanager
+    def interrupting(self) -> Iterator[None]:
+        """For work in the main thread. It takes effect once native code has returned."""
+
+        def interrupt(*_: object) -> None:
+            raise Interrupted
+
+        if (left_s := self.left_s) <= 0:
+            raise Interrupted
+        before = signal.signal(signal.SIGALRM, interrupt)
+        signal.setitimer(signal.ITIMER_REAL, left_s)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, before)
 
     def run_module(
         self, words: Sequence[str], folder: Path, limit_s: float, paths: Sequence[Path] = (), **variables: str

@@ -43,3 +43,25 @@ def test_each_kernel_ends_in_its_own_way():
     assert [results[name]["reason"] for name in names[:2]] == ["no package", "why"]
     assert [name for name in names if not is_done(results.get(name))] == ["late", "unchecked"]
     assert list(table({"liger/swiglu_backward_kernel": results["faster"]}))[2].endswith("| optimized |  |  | yes |")
+
+
+# In a process of its own, since pytest's timeout uses the same alarm.
+INTERRUPTED = """
+import contextlib, time
+from benchmarks.deadline import Deadline, Interrupted
+
+deadline = Deadline(time.monotonic() + 2)
+for seconds in (0, 600, 0):
+    try:
+        with deadline.interrupting(), contextlib.suppress(Exception):
+            time.sleep(seconds)
+        print("done")
+    except Interrupted:
+        print("interrupted")
+"""
+
+
+def test_work_in_this_process_is_interrupted_at_the_deadline_and_not_begun_after_it(project):
+    project.write("work.py", INTERRUPTED)
+    said = Deadline(time.monotonic() + 600).run_module(["work"], project.root, 120).stdout
+    assert said.split() == ["done", "interrupted", "interrupted"]

@@ -11,6 +11,7 @@ from benchmarks.deadline import Deadline
 
 FIELDS = ("outcome", "speedup", "baseline_ms", "factors", "changes", "reason", "seconds")
 SHORTEST_S = 90.0
+COMPILING_SHARE = 0.85  # of the comparators' time. The rest is for timing those that have compiled
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Steps:
     def comparators(self, problem: Path) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             self.deadline.require(SHORTEST_S)
-            return self._json(Path(folder), "benchmarks.kernelbench.timing", str(problem))
+            seconds = str(COMPILING_SHARE * self.longest_s)
+            return self._json(Path(folder), "benchmarks.kernelbench.timing", str(problem), "--seconds", seconds)
 
     def optimize(self, problem: Path, *flags: str) -> dict[str, Any]:
         """`measured` is the export's speed-up in another process, and 1 where the baseline was kept."""
@@ -45,11 +47,12 @@ class Steps:
         return self._json(project, "kernelopt", "optimize", problem.name, "--apply", "--format", "json", *flags)
 
     def _measured(self, problem: Path, project: Path, result: dict[str, Any]) -> dict[str, Any]:
-        measured = 1.0
+        found = {field: result[field] for field in FIELDS} | {"measured": 1.0}
         if result["export"]:
             words = ("benchmarks.kernelbench.timing", str(problem), str(project / result["export"]))
-            measured = self._json(project, *words)["speedup"]
-        return {field: result[field] for field in FIELDS} | {"measured": measured}
+            timed = self._json(project, *words)
+            found |= {"measured": timed["speedup"], "default_ms": timed["default_ms"]}
+        return found
 
     def _json(self, folder: Path, *words: str) -> dict[str, Any]:
         caches = {f"{name}_CACHE_DIR": str(folder / ".caches" / name) for name in ("TRITON", "TORCHINDUCTOR")}

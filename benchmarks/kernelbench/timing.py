@@ -1,9 +1,10 @@
 """Times a problem's versions side by side in a process of its own, with none of KernelOPT's timing."""
 
+import argparse
 import functools
 import json
 import statistics
-import sys
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,21 +14,21 @@ import torch
 from torch._inductor.runtime.benchmarking import benchmarker
 
 from benchmarks.compare import load_file, time_in_turns
+from benchmarks.deadline import Deadline, Interrupted
 from benchmarks.turns import our_turn
 
 DESCENT, GRAPHS = {"coordinate_descent_tuning": True}, {"triton.cudagraphs": True}
 LAYOUTS = {"own layout": {"layout_optimization": False}, "channels-last layout": {"force_layout_optimization": True}}
-SETTINGS: dict[str, dict[str, Any]] = {
+# The quick ones come first, since a descent may take all the time that there is.
+SETTINGS: dict[str, dict[str, Any]] = {name: {"options": each} for name, each in ({"graphs": GRAPHS} | LAYOUTS).items()}
+SETTINGS |= {
     "max-autotune": {"mode": "max-autotune"},
     "max-autotune, not replayed": {"mode": "max-autotune-no-cudagraphs"},
-    "descent": {"options": DESCENT},
-    "graphs": {"options": GRAPHS},
-    "descent, graphs": {"options": DESCENT | GRAPHS},
 }
 SETTINGS |= {
-    name + more: {"options": layout | options}
-    for name, layout in LAYOUTS.items()
-    for more, options in (("", {}), (", descent", DESCENT), (", descent, graphs", DESCENT | GRAPHS))
+    first + name: {"options": layout | options}
+    for first, layout in (("", {}), *((f"{name}, ", each) for name, each in LAYOUTS.items()))
+    for name, options in (("descent", DESCENT), ("descent, graphs", DESCENT | GRAPHS))
 }
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
 LEADERS = 2
@@ -91,8 +92,9 @@ def _screened(version: Any, inputs: list[Any]) -> float:
         return _latency_ms(functools.partial(_call, version, inputs))
 
 
-def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:
+def comparators(model: torch.nn.Module, inputs: list[Any], seconds: float) -> dict[str, Any]:
     """The settings that look best are timed anew, since the least of many timings would flatter them."""
+    deadline = Deadline(time.monotonic() + seconds)
     torch._dynamo.config.recompile_limit *= len(SETTINGS)
     with our_turn():
         has_layouts = convolves_in_2d(model, inputs)
@@ -103,8 +105,11 @@ def comparators(model: torch.nn.Module, inputs: list[Any]) -> dict[str, Any]:
         if ("layout" in name and not has_layouts) or ("graphs" in name and default_ms > GRAPHS_UP_TO_MS):
             continue
         try:
-            versions[name] = torch.compile(model, **how)
-            screened[name] = _screened(versions[name], inputs)
+            with deadline.interrupting():
+                versions[name] = torch.compile(model, **how)
+                screened[name] = _screened(versions[name], inputs)
+        except Interrupted:
+            failures[name] = f"not compiled within the problem's {seconds:.0f} s"
         except RuntimeError as error:
             failures[name] = str(error).partition("\n")[0][:200]
     chosen = [
@@ -137,17 +142,23 @@ def ours(model: torch.nn.Module, inputs: list[Any], export: Path) -> dict[str, A
     return {"default_ms": times["default"], "speedup": times["default"] / times["ours"]}
 
 
-def main(problem: Path, export: Path | None = None) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.kernelbench.timing", description=__doc__)
+    parser.add_argument("problem", type=Path)
+    parser.add_argument("export", type=Path, nargs="?", help="to time in place of Inductor's settings")
+    parser.add_argument("--seconds", type=float, default=3600, help="for compiling those settings")
+    args = parser.parse_args()
     # Several problems may compile at once, so Inductor's autotuners take turns on the GPU too.
     vars(benchmarker)["benchmark_gpu"] = functools.partial(_in_turns, benchmarker.benchmark_gpu)
-    module = load_file(problem)
+    module = load_file(args.problem)
     model = module.Model(*module.get_init_inputs()).eval()  # on the host, as KernelBench's own harness makes it
     with our_turn(), torch.device("cuda"):
         model, inputs = model.cuda(), module.get_inputs()
         torch.cuda.synchronize()
     with torch.no_grad():
-        print(json.dumps(ours(model, inputs, export) if export else comparators(model, inputs)))
+        found = ours(model, inputs, args.export) if args.export else comparators(model, inputs, args.seconds)
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()
