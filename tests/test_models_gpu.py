@@ -114,3 +114,34 @@ def test_cudnn_answers_in_the_layout_that_inductor_expects(project, dtype):
     subprocess.run(
         [sys.executable, project.write("use.py", CHANNELS_LAST), "cuda", dtype], cwd=project.root, check=True
     )
+
+
+PADDING = """
+import torch
+from kernelopt.worker.model.runtime.backend import backend_for
+from kernelopt.worker.model.runtime.stitching import key_of
+
+
+class Every:
+    def __contains__(self, matmul):
+        return True
+
+
+def compiled(only):
+    torch.compiler.reset()
+    keys, padded = [], set()
+    backend = backend_for({"padded": only}, lambda graph, *_: keys.append(key_of(graph.source_code)), padded)
+    torch.testing.assert_close(torch.compile(model, backend=backend)(x), model(x), atol=1e-4, rtol=1e-4)
+    return keys, sorted(padded)
+
+
+torch.set_grad_enabled(False)
+model, x = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.Linear(1024, 1000)).cuda(), torch.randn(10, 1024).cuda()
+plain, padded = compiled([]), compiled(Every())
+assert (len(plain[1]), len(padded[1])) == (0, 1) and plain[0] != padded[0]
+assert (compiled(plain[1]), compiled(padded[1])) == (plain, padded)
+"""
+
+
+def test_the_plan_decides_whether_inductor_pads_a_matmul(project):
+    subprocess.run([sys.executable, project.write("use.py", PADDING)], cwd=project.root, check=True)
