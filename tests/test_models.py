@@ -121,6 +121,18 @@ def test_an_export_pads_as_its_search_did_whatever_a_later_timing_says(
 
 
 @pytest.mark.usefixtures("rig")
+def test_another_padding_after_a_resume_is_not_taken_for_a_layouts_gain(project, monkeypatch):
+    text = changed(CONVOLUTION, "nn.Conv2d(4, 8, 3)", "nn.Conv2d(4, 8, 3, groups=2)")  # Inductor leaves its layout
+    project.write("net.py", changed(text, "randn(8,", "randn(10,") + "torch.backends.mkldnn.enabled = False\n")
+    monkeypatch.setenv("RIG_PADDED_MS", "0.5")
+    run = project.json("optimize", "net.py", "--budget", "1")["run"]
+    monkeypatch.setenv("RIG_PADDED_MS", "2")
+    result = project.json("resume", run, "--budget", "600", "--apply")
+    assert result["outcome"] == "optimized" and "convolutions in the model's own layout" not in result["changes"]
+    assert len(read_export((project.root / "net_kernelopt.py").read_bytes()).options["padded"]) == 1
+
+
+@pytest.mark.usefixtures("rig")
 def test_graph_breaks_keywords_nested_results_buffers_and_halves(project):
     project.write("1 net.py", AWKWARD)
     result = project.json("optimize", "1 net.py", "--kernels-only", "--apply")

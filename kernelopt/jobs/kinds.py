@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from kernelopt.jobs.helion import Inquiry, Suggestions
-from kernelopt.jobs.model import Capture, Descent, Options
+from kernelopt.jobs.model import Capture, Descent, Options, unpinned
 from kernelopt.jobs.records import Edit, Finding, Inspection, Machine, Profile, Race, Readings, Subject, Trial
 
 R = TypeVar("R")
@@ -102,7 +102,7 @@ class CaptureModel(OnSubject[Capture]):
 
     @property
     def purpose(self) -> str:
-        return f"compiling with {', '.join(f'{name}={value}' for name, value in self.options.items())}"
+        return f"compiling with {', '.join(f'{name}={value}' for name, value in unpinned(self.options).items())}"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from kernelopt.exports.reading import read_export
 from kernelopt.exports.regions import Region, regions_of
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.kinds import CaptureModel, Descend, OnSubject
-from kernelopt.jobs.model import Capture
+from kernelopt.jobs.model import Capture, Options, unpinned
 from kernelopt.search.finalists import PROMISING
 from kernelopt.search.proposer import Done, History, Pending, Propose
 from kernelopt.search.selection import standing
@@ -54,16 +54,17 @@ class ModelTuner:
         return Done("the search converged" if found and found.winner is not None else dispatch.summary(baseline))
 
     def capture(self, history: History, choice: Choice) -> Capture:
-        found = (
-            history.answer(CaptureModel(self._target.subject, choice.options))
-            if choice.options
-            else history.profile.capture
-        )
+        found = history.answer(self._capturing(history, choice.options)) if choice.options else history.profile.capture
         assert found is not None
         return with_simplified(found, choice.simplified)
 
+    def _capturing(self, history: History, layout: Options) -> CaptureModel:
+        """With the baseline's padding, or after a resume another one would pass for the layout's effect."""
+        assert history.profile.capture is not None
+        return CaptureModel(self._target.subject, history.profile.capture.pinned | layout)
+
     def _plan(self, capture: Capture) -> Choice:
-        return Choice(capture.options, self._replays(capture, 0.0))
+        return Choice(unpinned(capture.options), self._replays(capture, 0.0))
 
     def _replays(self, capture: Capture, saved_ms: float) -> bool:
         """CUDA graphs may pay only once faster kernels leave the GPU waiting."""
@@ -79,7 +80,7 @@ class ModelTuner:
         yield [self._plan(captures[0])]
         for layouts in [] if self._kernels_only else dispatch.other_layouts(captures[0]):
             for options in layouts:
-                if not history.has_answer(errand := CaptureModel(self._target.subject, options)):
+                if not history.has_answer(errand := self._capturing(history, options)):
                     yield errand
                 if (found := history.answer(errand)) and found.keys != captures[0].keys:
                     captures.append(found)
