@@ -13,7 +13,7 @@ import torch
 
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.runtime import replay
-from kernelopt.worker.model.runtime.signature import signature_of
+from kernelopt.worker.model.runtime.signature import form_of, signature_of
 from kernelopt.worker.model.structures import Arguments, plain
 from models import rig  # noqa: F401
 from support import changed
@@ -198,3 +198,10 @@ def test_a_recurrent_layer_is_replayed_within_a_compiled_model_and_left_as_it_wa
     with torch.no_grad(), replay.replaying(layers):
         assert not compiled(x)[0].any()
     assert model.layer.forward is patch
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_tensor_without_strides_is_another_input_and_no_error():
+    for tensor in (torch.eye(2).to_sparse_csr(), torch.nested.nested_tensor([torch.ones(1), torch.ones(2)])):
+        assert signature_of([tensor]) == ["a sparse or nested tensor"]
+        assert form_of((tensor,)) != form_of((tensor,))

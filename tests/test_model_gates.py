@@ -73,7 +73,7 @@ def judged(bench, old, new, regions=None):
     ("old", "new", "gate", "message"),
     [
         ("'options': {", "'options': {'max_autotune': True, ", "static", "may change library calls"),
-        ("'padded': []", "'padded': 'all'", "static", "it has no PLAN such as"),
+        ("'padded': []", "'padded': 'all'", "static", "a sorted list of matmuls"),
         ("if self.model.training:", "if False:", "static", "its Optimized is not the one"),
         (": '',", ": '', 1: '',", "static", "replace more than generated kernels"),
         (

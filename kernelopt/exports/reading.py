@@ -62,15 +62,14 @@ def read_export(content: bytes) -> Export:
         stitches = {
             str(key): {int(place): str(call) for place, call in each.items()} for key, each in plan["stitches"].items()
         }
-        options = dict(plan["options"])
-        if options[PADDED] != sorted(map(str, options[PADDED])):
-            raise ValueError(PADDED)
-        found = Export(tree, options, bool(plan["cuda_graphs"]), stitches)
+        found = Export(tree, dict(plan["options"]), bool(plan["cuda_graphs"]), stitches)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise KernelOptError("it has no PLAN such as `kernelopt optimize` writes for a model") from error
-    if (layout := unpinned(options)) and layout not in LAYOUTS.values():
+    if (layout := unpinned(found.options)) and layout not in LAYOUTS.values():
         raise KernelOptError(f"it sets options of Inductor's that may change library calls or precision: {layout}")
     for node in ast.parse(frame()[1]).body:
         if [ast.dump(each) for each in tree.body if _bound(each) & _bound(node)] != [ast.dump(node)]:
             raise KernelOptError(f"its {min(_bound(node))} is not the one that this release of KernelOPT writes")
+    if not isinstance(padded := found.options.get(PADDED), list) or padded != sorted(map(str, padded)):
+        raise KernelOptError(f"its PLAN's options need {PADDED!r}, a sorted list of matmuls")
     return found

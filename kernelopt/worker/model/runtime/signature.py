@@ -10,6 +10,8 @@ import torch
 def signature_of(value: Any) -> list[str]:
     """The shapes, types and strides of a call's arguments, whether they come by place or by name."""
     if isinstance(value, torch.Tensor):
+        if value.is_nested or value.layout is not torch.strided:
+            return ["a sparse or nested tensor"]
         return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
     if dataclasses.is_dataclass(value):
         value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
@@ -28,7 +30,7 @@ def form_of(given: tuple[Any, ...]) -> list[Any]:
     """Quick to make. It is equal only for calls with one signature, device and scalars, and with no containers."""
     return [
         (each.shape, each.stride(), each.dtype, each.device)
-        if isinstance(each, torch.Tensor)
+        if isinstance(each, torch.Tensor) and each.layout is torch.strided and not each.is_nested
         else each
         if each is None or type(each) in (bool, int, float, str)
         else object()
