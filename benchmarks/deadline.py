@@ -51,7 +51,7 @@ class Deadline:
         if (left_s := self.left_s) <= 0:
             raise Interrupted
         before = signal.signal(signal.SIGALRM, interrupt)
-        signal.setitimer(signal.ITIMER_REAL, left_s)
+        signal.setitimer(signal.ITIMER_REAL, left_s, 1)  # again, since Python drops what a finalizer raises
         try:
             yield
         finally:

@@ -50,10 +50,17 @@ INTERRUPTED = """
 import contextlib, time
 from benchmarks.deadline import Deadline, Interrupted
 
+
+class Slow:
+    def __del__(self):
+        time.sleep(seconds)
+
+
 deadline = Deadline(time.monotonic() + 2)
 for seconds in (0, 600, 0):
     try:
         with deadline.interrupting(), contextlib.suppress(Exception):
+            Slow()
             time.sleep(seconds)
         print("done")
     except Interrupted:
