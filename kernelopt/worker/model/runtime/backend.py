@@ -38,10 +38,10 @@ def put_channels_last(module: Any) -> None:
 
 
 @contextlib.contextmanager
-def padding(only: Collection[str] | None) -> Iterator[Callable[[], list[str]]]:
+def padding(only: Collection[str] | None, padded: set[str] | None) -> Iterator[None]:
     """Inductor pads an unaligned matmul if one timing says so, which in a close case comes out either way.
 
-    Here it pads `only` those, if they are given. The function lists the ones that it has padded.
+    Here it pads `only` those, if they are given. The ones that it pads are added to `padded`.
     """
     pad_mm: Any = importlib.import_module("torch._inductor.fx_passes.pad_mm")
     timed, asked = pad_mm.get_cached_should_pad, set[str]()
@@ -53,9 +53,11 @@ def padding(only: Collection[str] | None) -> Iterator[Callable[[], list[str]]]:
 
     pad_mm.get_cached_should_pad = noting  # Dynamo lets one thread compile at a time
     try:
-        yield lambda: sorted(filter(decide, asked))
+        yield
     finally:
         pad_mm.get_cached_should_pad = timed
+    if padded is not None:
+        padded.update(filter(decide, asked))
 
 
 def backend_for(
@@ -81,10 +83,7 @@ def backend_for(
             return graph
 
         # A hit in that cache would pass `inner` by.
-        with config.patch(enable_autograd_cache=False), padding(options.get("padded")) as matmuls:
-            compiled = compile_fx(traced, example, inner_compile=inner, config_patches=inductors)
-        if padded is not None:
-            padded.update(matmuls())
-        return compiled
+        with config.patch(enable_autograd_cache=False), padding(options.get("padded"), padded):
+            return compile_fx(traced, example, inner_compile=inner, config_patches=inductors)
 
     return backend

@@ -7,10 +7,14 @@ from typing import Any
 import torch
 
 
+def _has_strides(tensor: torch.Tensor) -> bool:
+    return tensor.layout is torch.strided and not tensor.is_nested
+
+
 def signature_of(value: Any) -> list[str]:
     """The shapes, types and strides of a call's arguments, whether they come by place or by name."""
     if isinstance(value, torch.Tensor):
-        if value.is_nested or value.layout is not torch.strided:
+        if not _has_strides(value):
             return ["a sparse or nested tensor"]
         return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
     if dataclasses.is_dataclass(value):
@@ -28,11 +32,10 @@ def scalars_in(given: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def form_of(given: tuple[Any, ...]) -> list[Any]:
     """Quick to make. It is equal only for calls with one signature, device and scalars, and with no containers."""
-    return [
-        (each.shape, each.stride(), each.dtype, each.device)
-        if isinstance(each, torch.Tensor) and each.layout is torch.strided and not each.is_nested
-        else each
-        if each is None or type(each) in (bool, int, float, str)
-        else object()
-        for each in given
-    ]
+    form: list[Any] = []
+    for each in given:
+        if isinstance(each, torch.Tensor) and _has_strides(each):
+            form.append((each.shape, each.stride(), each.dtype, each.device))
+        else:
+            form.append(each if each is None or type(each) in (bool, int, float, str) else object())
+    return form
