@@ -41,9 +41,8 @@ def table(results: dict[str, dict[str, Any]]) -> Iterator[str]:
             )
         columns = zip(*map(speedups, chosen.values()), strict=True)
         means = [None if None in column else statistics.geometric_mean(column) for column in columns]
-        yield from [
-            _row(f"**Level {level}**, {len(chosen)} problem{'s' * (len(chosen) > 1)}", None, *means, None)
-        ] * bool(chosen)
+        if chosen:
+            yield _row(f"**Level {level}**, {len(chosen)} problem{'s' * (len(chosen) > 1)}", None, *means, None)
     if seconds := [each["ours"]["seconds"] for each in results.values() if "seconds" in each.get("ours", {})]:
         yield f"\nThe median run takes {statistics.median(seconds):.0f} s."
     for key, entry in results.items():

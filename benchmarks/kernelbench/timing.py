@@ -18,17 +18,20 @@ from benchmarks.deadline import Deadline, Interrupted
 from benchmarks.turns import our_turn
 
 DESCENT, GRAPHS = {"coordinate_descent_tuning": True}, {"triton.cudagraphs": True}
+DESCENTS = {"descent": DESCENT, "descent, graphs": DESCENT | GRAPHS}
 LAYOUTS = {"own layout": {"layout_optimization": False}, "channels-last layout": {"force_layout_optimization": True}}
 # The quick ones come first, since a descent may take all the time that there is.
-SETTINGS: dict[str, dict[str, Any]] = {name: {"options": each} for name, each in ({"graphs": GRAPHS} | LAYOUTS).items()}
-SETTINGS |= {
+SETTINGS: dict[str, dict[str, Any]] = {
+    "graphs": {"options": GRAPHS},
+    **{name: {"options": layout} for name, layout in LAYOUTS.items()},
     "max-autotune": {"mode": "max-autotune"},
     "max-autotune, not replayed": {"mode": "max-autotune-no-cudagraphs"},
-}
-SETTINGS |= {
-    first + name: {"options": layout | options}
-    for first, layout in (("", {}), *((f"{name}, ", each) for name, each in LAYOUTS.items()))
-    for name, options in (("descent", DESCENT), ("descent, graphs", DESCENT | GRAPHS))
+    **{name: {"options": descent} for name, descent in DESCENTS.items()},
+    **{
+        f"{first}, {second}": {"options": layout | descent}
+        for first, layout in LAYOUTS.items()
+        for second, descent in DESCENTS.items()
+    },
 }
 GRAPHS_UP_TO_MS = 20.0  # above it they only copy the inputs
 LEADERS = 2
