@@ -199,6 +199,16 @@ def test_mish_is_simplified_in_each_of_its_spellings(project):
 
 
 @pytest.mark.usefixtures("rig")
+def test_a_reduction_is_pipelined_on_top_of_an_identity(project):
+    body = "torch.nn.functional.mish(x * 9 - 4).amax(0)"
+    text = changed(changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", body), "8, 32", "70, 8")
+    result = project.json("optimize", project.write("net.py", text), "--apply")
+    assert (result["outcome"], result["rejected"]) == ("optimized", [])
+    assert "(Mish with one exponential, loop pipelined over 3 stages" in result["changes"][0]
+    assert "R0_BLOCK, num_stages=3):" in (project.root / "net_kernelopt.py").read_text()
+
+
+@pytest.mark.usefixtures("rig")
 def test_the_agents_fuse_a_run_after_a_wrong_attempt(project):
     def respond(body):
         if role(body) == "planner":

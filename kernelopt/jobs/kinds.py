@@ -112,11 +112,11 @@ class Descend(OnSubject[Descent]):
     answer = Descent
     options: Options
     region: str
-    simplified: bool = False
+    variants: tuple[str, ...] = ()  # of the kernel's text
 
     @property
     def purpose(self) -> str:
-        return f"tuning the {'simplified ' * self.simplified}kernel of {self.region}"
+        return ", ".join([f"tuning the kernel of {self.region}", *self.variants])
 
 
 @dataclass(frozen=True)

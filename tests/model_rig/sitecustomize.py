@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 
-GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS, TRANSPOSING_MS = 0.1, 0.05, 0.1, 1.0, 20.0
+GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS, WAITING_MS, TRANSPOSING_MS = 0.1, 0.05, 0.1, 1.0, 1.0, 20.0
 now_ms = 0.0
 patches = {}
 
@@ -91,9 +91,13 @@ def _(performance):
 def _(interpreter):
     launch = interpreter.GridExecutor.__call__
 
+    def waits_for_its_loads(code):
+        return "r0_offset" in code.co_varnames and ("num_stages",) not in code.co_consts
+
     def timed(self, *args, **kwargs):
         spend(PROGRAM_MS * math.prod(self.grid) + sum(getattr(each, "nbytes", 0) for each in args) / GB_PER_S / 1e6)
         spend(LOGARITHM_MS * ("log1p" in self.fn.__code__.co_names))
+        spend(WAITING_MS * waits_for_its_loads(self.fn.__code__))
         return launch(self, *args, **kwargs)
 
     interpreter.GridExecutor.__call__ = timed

@@ -8,15 +8,14 @@ import time
 from collections.abc import Iterable, Iterator
 
 from kernelopt.errors import KernelOptError
-from kernelopt.exports.identities import with_simplified
 from kernelopt.exports.regions import Region, regions_of
-from kernelopt.jobs.model import MOST_PROGRAMS, Config, Descent, Options
+from kernelopt.exports.variants import with_variants
+from kernelopt.jobs.model import MOST_PROGRAMS, Capture, Config, Descent, Options
 from kernelopt.worker.adapters.inductor import CoordinateDescent
 from kernelopt.worker.judge.runners import Fault
 from kernelopt.worker.model.session import ModelSession, overwritten
 
 SECONDS = 8.0  # after which no wider search begins
-NEAR_FLOOR = 1.05
 MOST_PER_THREAD = 512  # elements; larger blocks spill, and take minutes to compile
 USUAL_PER_THREAD = (2, 64)
 FAR_STARTS, LEADERS, ROUNDS = 24, 3, 3
@@ -24,16 +23,19 @@ HOPELESS = 1.3
 TIMING_MS = 12.0
 
 
-def descend(session: ModelSession, options: Options, name: str, simplified: bool) -> Descent:
+def descend(session: ModelSession, options: Options, name: str, variants: tuple[str, ...]) -> Descent:
     capture = session.capture(options)
-    capture = with_simplified(capture, [step.name for step in capture.steps] if simplified else [])
-    region = next((each for each in regions_of(capture) if each.name == name), None)
-    if region is None:
-        raise KernelOptError(f"Inductor's code for this model has no {name}")
+    capture = with_variants(capture, {_region(capture, name).kernels[0].name: variants})
     try:
-        return _Search(session, capture.options, region).run()
+        return _Search(session, capture.options, _region(capture, name)).run()
     finally:
         session.release(session.region_bench)
+
+
+def _region(capture: Capture, name: str) -> Region:
+    if region := next((each for each in regions_of(capture) if each.name == name), None):
+        return region
+    raise KernelOptError(f"Inductor's code for this model has no {name}")
 
 
 class _Search:
@@ -64,8 +66,7 @@ class _Search:
         return Descent(leaders[times.index(min(times))], times[0], min(times), len(self._times))
 
     def _is_worth_more(self, best: Config) -> bool:
-        floor_ms = (self._region.steps[0].floor_ms or 0.0) / self._region.steps[0].count
-        return time.monotonic() - self._began < SECONDS and self._time(best) > NEAR_FLOOR * floor_ms
+        return time.monotonic() - self._began < SECONDS and not self._region.steps[0].is_near_floor(self._time(best))
 
     def _per_thread(self, config: Config) -> float:
         whole = (
