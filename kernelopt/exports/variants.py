@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kernelopt.exports.identities import simplified
 from kernelopt.exports.prefetching import STAGES, pipelined
-from kernelopt.jobs.model import Capture
+from kernelopt.jobs.model import Capture, Kernel
 
 # By the name that the user sees, in the order in which they are tried. Each leaves alone what it does not apply to.
 VARIANTS = {"Mish with one exponential": simplified, f"loop pipelined over {STAGES} stages": pipelined}
@@ -18,9 +18,11 @@ def varied(source: str, variants: Iterable[str]) -> str:
 
 
 def with_variants(capture: Capture, by_kernel: Mapping[str, Iterable[str]]) -> Capture:
-    graphs = []
-    for graph in capture.graphs:
-        chosen = (each for name, each in graph.kernels.items() if name in by_kernel)
-        changed = {each.name: replace(each, source=varied(each.source, by_kernel[each.name])) for each in chosen}
-        graphs.append(replace(graph, kernels=graph.kernels | changed))
+    def changed(kernel: Kernel) -> Kernel:
+        return replace(kernel, source=varied(kernel.source, by_kernel.get(kernel.name, ())))
+
+    graphs = (
+        replace(graph, kernels={name: changed(each) for name, each in graph.kernels.items()})
+        for graph in capture.graphs
+    )
     return replace(capture, graphs=tuple(graphs))

@@ -136,6 +136,6 @@ class Descent:
     """The best config that was found for one kernel. Times are of one launch, with a cold L2."""
 
     config: Config
-    before_ms: float
+    before_ms: float | None  # under Inductor's config, which a variant may not fit
     after_ms: float
     tried: int

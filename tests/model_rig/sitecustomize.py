@@ -89,15 +89,16 @@ def _(performance):
 
 @after_import("triton.runtime.interpreter")
 def _(interpreter):
+    """RIG_PIPELINED_BLOCK is the longest block of a pipelined loop that fits in shared memory."""
     launch = interpreter.GridExecutor.__call__
 
-    def waits_for_its_loads(code):
-        return "r0_offset" in code.co_varnames and ("num_stages",) not in code.co_consts
-
     def timed(self, *args, **kwargs):
+        loops, is_pipelined = "r0_base" in self.fn.__code__.co_varnames, ("num_stages",) in self.fn.__code__.co_consts
+        if is_pipelined and kwargs["R0_BLOCK"] > (most := float(os.environ.get("RIG_PIPELINED_BLOCK", "inf"))):
+            raise interpreter.triton.OutOfResources(kwargs["R0_BLOCK"], most, "shared memory")
         spend(PROGRAM_MS * math.prod(self.grid) + sum(getattr(each, "nbytes", 0) for each in args) / GB_PER_S / 1e6)
         spend(LOGARITHM_MS * ("log1p" in self.fn.__code__.co_names))
-        spend(WAITING_MS * waits_for_its_loads(self.fn.__code__))
+        spend(WAITING_MS * (loops and not is_pipelined))
         return launch(self, *args, **kwargs)
 
     interpreter.GridExecutor.__call__ = timed

@@ -117,7 +117,7 @@ class ModelTuner:
     def _tuning(self, history: History, capture: Capture) -> Iterator[OnSubject[Any] | list[Choice]]:
         choice, whole_ms, saved_ms = self._plan(capture), self._time_ms(capture, 0.0), 0.0
         for kernel, region in self._hottest(capture):
-            best_ms = None
+            best_ms: float | None = None
             for added in [(), *((name,) for name in VARIANTS)]:
                 kept = choice.variants.get(kernel, ())
                 if added and not _is_worth_varying(region, kept, added, best_ms):
@@ -125,9 +125,8 @@ class ModelTuner:
                 errand = Descend(self._target.subject, capture.pinned, region.name, kept + added)
                 if not history.has_answer(errand):
                     yield errand
-                if (found := history.answer(errand)) is None:
+                if not (found := history.answer(errand)) or not (best_ms := best_ms or found.before_ms):
                     continue
-                best_ms = best_ms or found.before_ms
                 gain_ms = best_ms - found.after_ms
                 is_clear = found.after_ms * LEAST_GAIN < best_ms and gain_ms > LEAST_GAIN_MS
                 if is_clear and gain_ms * region.count > WORTH_KEEPING * whole_ms:

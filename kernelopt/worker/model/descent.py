@@ -23,13 +23,18 @@ HOPELESS = 1.3
 TIMING_MS = 12.0
 
 
-def descend(session: ModelSession, options: Options, name: str, variants: tuple[str, ...]) -> Descent:
+def descend(session: ModelSession, options: Options, name: str, variants: tuple[str, ...]) -> Descent | None:
+    """None if a variant runs under no config that was tried, as when its stages overfill shared memory."""
     capture = session.capture(options)
-    capture = with_variants(capture, {_region(capture, name).kernels[0].name: variants})
+    kernel = _region(capture, name).kernels[0].name
+    capture = with_variants(capture, {kernel: variants})
     try:
-        return _Search(session, capture.options, _region(capture, name)).run()
+        found = _Search(session, capture.options, _region(capture, name)).run()
     finally:
         session.release(session.region_bench)
+    if not variants and not (found and found.before_ms):
+        raise KernelOptError(f"{kernel} does not run outside Inductor")
+    return found
 
 
 def _region(capture: Capture, name: str) -> Region:
@@ -48,7 +53,7 @@ class _Search:
         self._compiled: list[Config] = []
         self._began = time.monotonic()
 
-    def run(self) -> Descent:
+    def run(self) -> Descent | None:
         start = self._kernel.config
         self._compile([start, *self._around(start, len(start))])
         best = self._inductor.run(self._time, start)
@@ -61,9 +66,10 @@ class _Search:
         leaders = [start, *(config for config in fastest if config != start)]
         rounds = [[self._measure(config, math.inf) for config in leaders] for _ in range(ROUNDS)]
         times = [statistics.median(each) for each in zip(*rounds, strict=True)]
-        if math.isinf(times[0]):
-            raise KernelOptError(f"{self._kernel.name} does not run outside Inductor")
-        return Descent(leaders[times.index(min(times))], times[0], min(times), len(self._times))
+        if math.isinf(best_ms := min(times)):
+            return None
+        before_ms = None if math.isinf(times[0]) else times[0]
+        return Descent(leaders[times.index(best_ms)], before_ms, best_ms, len(self._times))
 
     def _is_worth_more(self, best: Config) -> bool:
         return time.monotonic() - self._began < SECONDS and not self._region.steps[0].is_near_floor(self._time(best))
