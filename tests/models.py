@@ -108,22 +108,6 @@ def get_inputs():
 
 HALVES = REVERSE_SUM.replace("torch.cumsum(x.flip(1), 1).flip(1)", "torch.cat([x.cumsum(1), x.cumsum(0)], 1)")
 
-# The kernels of its two graphs loop, and Inductor gives them one name.
-TWO_COLUMN_MAXIMA = """\
-import torch
-
-
-class Model(torch.nn.Module):
-    def forward(self, x, y):
-        first = torch.nn.functional.mish(x).amax(0)
-        torch._dynamo.graph_break()
-        return first, torch.nn.functional.mish(y).amax(0)
-
-
-def get_inputs():
-    return [torch.randn(70, 8), torch.randn(68, 8)]
-"""
-
 # Inductor times whether to pad its matmul's 10 rows.
 UNALIGNED = """\
 import torch

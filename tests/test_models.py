@@ -7,7 +7,7 @@ import pytest
 
 import llm_server
 from kernelopt.exports.reading import read_export
-from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, TWO_COLUMN_MAXIMA, UNALIGNED, VOLUMES, rig  # noqa: F401
+from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, UNALIGNED, VOLUMES, rig  # noqa: F401
 from scripts import code, plans, role, source_in
 from support import changed
 
@@ -196,25 +196,6 @@ def test_mish_is_simplified_in_each_of_its_spellings(project):
     assert (result["outcome"], result["rejected"]) == ("optimized", [])
     assert "(Mish with one exponential" in result["changes"][0]
     assert "log1p" not in (project.root / "net_kernelopt.py").read_text()
-
-
-@pytest.mark.usefixtures("rig")
-def test_a_reduction_is_pipelined_on_top_of_an_identity_in_each_graph(project):
-    result = project.json("optimize", project.write("net.py", TWO_COLUMN_MAXIMA), "--apply")
-    assert (result["outcome"], result["rejected"]) == ("optimized", [])
-    assert ["(Mish with one exponential, loop pipelined over 3" in each for each in result["changes"]] == [True, True]
-    export = (project.root / "net_kernelopt.py").read_text()
-    assert export.count("R0_BLOCK, num_stages=3):") == 2 and "log1p" not in export
-
-
-@pytest.mark.usefixtures("rig")
-@pytest.mark.parametrize("fitting", [2, 0])
-def test_stages_that_do_not_fit_get_smaller_blocks_or_are_dropped_quietly(project, monkeypatch, fitting):
-    monkeypatch.setenv("RIG_PIPELINED_BLOCK", str(fitting))
-    text = changed(changed(REVERSE_SUM, "torch.cumsum(x.flip(1), 1).flip(1)", "x.amax(0)"), "8, 32", "70, 8")
-    done = project.run("optimize", project.write("net.py", text))
-    assert "step_1, loop pipelined" in done.stderr and "warning" not in done.stderr
-    assert "x faster" in done.stdout and ("loop pipelined" in done.stdout) == bool(fitting)
 
 
 @pytest.mark.usefixtures("rig")

@@ -2,6 +2,10 @@
 
 import ast
 import collections
+from collections.abc import Collection
+from dataclasses import replace
+
+from kernelopt.jobs.model import Capture
 
 # From the first on, tanh is 1 even in float64. Up to the second, exp(x) squared fits in float32.
 THRESHOLDS = (20, 40)
@@ -41,6 +45,15 @@ def _without_leftovers(source: str, once_read: list[str]) -> str:
     dead = {statement.lineno for name, statement in _definitions(tree).items() if name in unread}
     kept = "\n".join(line for number, line in enumerate(source.split("\n"), 1) if number not in dead)
     return _without_leftovers(kept, once_read) if dead else source
+
+
+def with_simplified(capture: Capture, kernels: Collection[str]) -> Capture:
+    graphs = []
+    for graph in capture.graphs:
+        chosen = (each for name, each in graph.kernels.items() if name in kernels)
+        changed = {each.name: replace(each, source=simplified(each.source)) for each in chosen}
+        graphs.append(replace(graph, kernels=graph.kernels | changed))
+    return replace(capture, graphs=tuple(graphs))
 
 
 def _tanh_of_softplus(defined: Definitions, name: str) -> tuple[str, str] | None:

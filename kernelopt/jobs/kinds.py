@@ -112,11 +112,11 @@ class Descend(OnSubject[Descent]):
     answer = Descent
     options: Options
     region: str
-    variants: tuple[str, ...] = ()  # of the kernel's text
+    simplified: bool = False
 
     @property
     def purpose(self) -> str:
-        return ", ".join([f"tuning the kernel of {self.region}", *self.variants])
+        return f"tuning the {'simplified ' * self.simplified}kernel of {self.region}"
 
 
 @dataclass(frozen=True)

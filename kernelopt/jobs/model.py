@@ -14,7 +14,6 @@ OVERFLOWING = "Grid2DWithYZOverflow"
 GRIDS = {"Grid1D": "x", "Grid2D": "xy", "Grid3D": "xyz", OVERFLOWING: "xy"}
 # Reading alone is a little faster than copying. A kernel that beats its floor by more reads only part of its buffers.
 PLAUSIBLE_SHARE = 1.15
-NEAR_FLOOR = 1.05
 LAUNCH_MS = 0.004  # between two events, for a kernel that does next to nothing
 
 
@@ -57,9 +56,6 @@ class Step:
             return 0.0
         working_ms = max(self.time_ms - self.count * LAUNCH_MS, 0.0)
         return working_ms / 2 if self.floor_ms is None else max(working_ms - self.floor_ms, 0.0)
-
-    def is_near_floor(self, launch_ms: float) -> bool:
-        return launch_ms * self.count <= NEAR_FLOOR * (self.floor_ms or 0.0)
 
     @property
     def library(self) -> str:
@@ -136,6 +132,6 @@ class Descent:
     """The best config that was found for one kernel. Times are of one launch, with a cold L2."""
 
     config: Config
-    before_ms: float | None  # under Inductor's config, which a variant may not fit
+    before_ms: float
     after_ms: float
     tried: int

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import types
 
-GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS, WAITING_MS, TRANSPOSING_MS = 0.1, 0.05, 0.1, 1.0, 1.0, 20.0
+GB_PER_S, PROGRAM_MS, LIBRARY_MS, LOGARITHM_MS, TRANSPOSING_MS = 0.1, 0.05, 0.1, 1.0, 20.0
 now_ms = 0.0
 patches = {}
 
@@ -89,16 +89,11 @@ def _(performance):
 
 @after_import("triton.runtime.interpreter")
 def _(interpreter):
-    """RIG_PIPELINED_BLOCK is the longest block of a pipelined loop that fits in shared memory."""
     launch = interpreter.GridExecutor.__call__
 
     def timed(self, *args, **kwargs):
-        loops, is_pipelined = "r0_base" in self.fn.__code__.co_varnames, ("num_stages",) in self.fn.__code__.co_consts
-        if is_pipelined and kwargs["R0_BLOCK"] > (most := float(os.environ.get("RIG_PIPELINED_BLOCK", "inf"))):
-            raise interpreter.triton.OutOfResources(kwargs["R0_BLOCK"], most, "shared memory")
         spend(PROGRAM_MS * math.prod(self.grid) + sum(getattr(each, "nbytes", 0) for each in args) / GB_PER_S / 1e6)
         spend(LOGARITHM_MS * ("log1p" in self.fn.__code__.co_names))
-        spend(WAITING_MS * (loops and not is_pipelined))
         return launch(self, *args, **kwargs)
 
     interpreter.GridExecutor.__call__ = timed

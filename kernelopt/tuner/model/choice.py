@@ -19,8 +19,8 @@ class Choice:
     options: Options = field(default_factory=dict)
     cuda_graphs: bool = False
     configs: dict[str, Config] = field(default_factory=dict)  # by kernel
-    variants: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of the text of each of those kernels
     opened: tuple[str, ...] = ()  # regions that are in the export as they are, for the agents to rewrite
+    simplified: tuple[str, ...] = ()  # kernels, each of which has a config too
 
     @property
     def is_baseline(self) -> bool:
@@ -28,7 +28,7 @@ class Choice:
 
     def without(self, kernels: Sequence[str]) -> "Choice":
         configs = {name: each for name, each in self.configs.items() if name not in kernels}
-        return replace(self, configs=configs, variants={name: self.variants[name] for name in configs})
+        return replace(self, configs=configs, simplified=tuple(name for name in self.simplified if name in configs))
 
     def regions(self, capture: Capture, opened: Sequence[Region] = ()) -> list[Region]:
         taken = {place for region in opened for place in region.places}
@@ -52,6 +52,6 @@ class Choice:
         yield from [CUDA_GRAPHS] * self.cuda_graphs
         before = {kernel.name: kernel.config for graph in capture.graphs for kernel in graph.kernels.values()}
         for name, config in self.configs.items():
-            moves = list(self.variants[name])
+            moves = ["Mish with one exponential"] * (name in self.simplified)
             moves += (f"{key} {before[name][key]} → {new}" for key, new in config.items() if new != before[name][key])
             yield f"{name} ({', '.join(moves)})"

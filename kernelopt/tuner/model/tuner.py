@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from kernelopt.analysis import dispatch
+from kernelopt.exports.identities import simplified, with_simplified
 from kernelopt.exports.reading import read_export
 from kernelopt.exports.regions import Region, regions_of
-from kernelopt.exports.variants import VARIANTS, varied, with_variants
 from kernelopt.jobs.codec import decode
 from kernelopt.jobs.kinds import CaptureModel, Descend, OnSubject
 from kernelopt.jobs.model import Capture, Options, unpinned
@@ -26,12 +26,6 @@ MOST_REMEDIES = 3
 
 def choice_of(history: History, number: int) -> Choice | None:
     return decode(Choice, history.attempts[number].candidate.state.get("choice"))
-
-
-def _is_worth_varying(region: Region, kept: tuple[str, ...], added: tuple[str, ...], best_ms: float | None) -> bool:
-    """`best_ms` is None where Inductor's own text could not be timed."""
-    source = varied(region.kernels[0].source, kept)
-    return best_ms is not None and not region.steps[0].is_near_floor(best_ms) and varied(source, added) != source
 
 
 class ModelTuner:
@@ -62,7 +56,7 @@ class ModelTuner:
     def capture(self, history: History, choice: Choice) -> Capture:
         found = history.answer(self._capturing(history, choice.options)) if choice.options else history.profile.capture
         assert found is not None
-        return with_variants(found, choice.variants)
+        return with_simplified(found, choice.simplified)
 
     def _capturing(self, history: History, layout: Options) -> CaptureModel:
         """With the baseline's padding, or after a resume another one would pass for the layout's effect."""
@@ -117,16 +111,14 @@ class ModelTuner:
     def _tuning(self, history: History, capture: Capture) -> Iterator[OnSubject[Any] | list[Choice]]:
         choice, whole_ms, saved_ms = self._plan(capture), self._time_ms(capture, 0.0), 0.0
         for kernel, region in self._hottest(capture):
-            best_ms: float | None = None
-            for added in [(), *((name,) for name in VARIANTS)]:
-                kept = choice.variants.get(kernel, ())
-                if added and not _is_worth_varying(region, kept, added, best_ms):
-                    continue
-                errand = Descend(self._target.subject, capture.pinned, region.name, kept + added)
+            source, best_ms = region.kernels[0].source, None
+            for simpler in [False] + [True] * (simplified(source) != source):
+                errand = Descend(self._target.subject, capture.pinned, region.name, simpler)
                 if not history.has_answer(errand):
                     yield errand
-                if not (found := history.answer(errand)) or not (best_ms := best_ms or found.before_ms):
-                    continue
+                if (found := history.answer(errand)) is None:
+                    break
+                best_ms = best_ms or found.before_ms
                 gain_ms = best_ms - found.after_ms
                 is_clear = found.after_ms * LEAST_GAIN < best_ms and gain_ms > LEAST_GAIN_MS
                 if is_clear and gain_ms * region.count > WORTH_KEEPING * whole_ms:
@@ -135,7 +127,7 @@ class ModelTuner:
                         choice,
                         cuda_graphs=self._replays(capture, saved_ms),
                         configs=choice.configs | {kernel: found.config},
-                        variants=choice.variants | {kernel: errand.variants},
+                        simplified=choice.simplified + (kernel,) * simpler,
                     )
                     yield [choice]
 

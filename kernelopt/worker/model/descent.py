@@ -8,14 +8,15 @@ import time
 from collections.abc import Iterable, Iterator
 
 from kernelopt.errors import KernelOptError
+from kernelopt.exports.identities import with_simplified
 from kernelopt.exports.regions import Region, regions_of
-from kernelopt.exports.variants import with_variants
-from kernelopt.jobs.model import MOST_PROGRAMS, Capture, Config, Descent, Options
+from kernelopt.jobs.model import MOST_PROGRAMS, Config, Descent, Options
 from kernelopt.worker.adapters.inductor import CoordinateDescent
 from kernelopt.worker.judge.runners import Fault
 from kernelopt.worker.model.session import ModelSession, overwritten
 
 SECONDS = 8.0  # after which no wider search begins
+NEAR_FLOOR = 1.05
 MOST_PER_THREAD = 512  # elements; larger blocks spill, and take minutes to compile
 USUAL_PER_THREAD = (2, 64)
 FAR_STARTS, LEADERS, ROUNDS = 24, 3, 3
@@ -23,24 +24,16 @@ HOPELESS = 1.3
 TIMING_MS = 12.0
 
 
-def descend(session: ModelSession, options: Options, name: str, variants: tuple[str, ...]) -> Descent | None:
-    """None if a variant runs under no config that was tried, as when its stages overfill shared memory."""
+def descend(session: ModelSession, options: Options, name: str, simplified: bool) -> Descent:
     capture = session.capture(options)
-    kernel = _region(capture, name).kernels[0].name
-    capture = with_variants(capture, {kernel: variants})
+    capture = with_simplified(capture, [step.name for step in capture.steps] if simplified else [])
+    region = next((each for each in regions_of(capture) if each.name == name), None)
+    if region is None:
+        raise KernelOptError(f"Inductor's code for this model has no {name}")
     try:
-        found = _Search(session, capture.options, _region(capture, name)).run()
+        return _Search(session, capture.options, region).run()
     finally:
         session.release(session.region_bench)
-    if not variants and not (found and found.before_ms):
-        raise KernelOptError(f"{kernel} does not run outside Inductor")
-    return found
-
-
-def _region(capture: Capture, name: str) -> Region:
-    if region := next((each for each in regions_of(capture) if each.name == name), None):
-        return region
-    raise KernelOptError(f"Inductor's code for this model has no {name}")
 
 
 class _Search:
@@ -53,7 +46,7 @@ class _Search:
         self._compiled: list[Config] = []
         self._began = time.monotonic()
 
-    def run(self) -> Descent | None:
+    def run(self) -> Descent:
         start = self._kernel.config
         self._compile([start, *self._around(start, len(start))])
         best = self._inductor.run(self._time, start)
@@ -66,13 +59,13 @@ class _Search:
         leaders = [start, *(config for config in fastest if config != start)]
         rounds = [[self._measure(config, math.inf) for config in leaders] for _ in range(ROUNDS)]
         times = [statistics.median(each) for each in zip(*rounds, strict=True)]
-        if math.isinf(best_ms := min(times)):
-            return None
-        before_ms = None if math.isinf(times[0]) else times[0]
-        return Descent(leaders[times.index(best_ms)], before_ms, best_ms, len(self._times))
+        if math.isinf(times[0]):
+            raise KernelOptError(f"{self._kernel.name} does not run outside Inductor")
+        return Descent(leaders[times.index(min(times))], times[0], min(times), len(self._times))
 
     def _is_worth_more(self, best: Config) -> bool:
-        return time.monotonic() - self._began < SECONDS and not self._region.steps[0].is_near_floor(self._time(best))
+        floor_ms = (self._region.steps[0].floor_ms or 0.0) / self._region.steps[0].count
+        return time.monotonic() - self._began < SECONDS and self._time(best) > NEAR_FLOOR * floor_ms
 
     def _per_thread(self, config: Config) -> float:
         whole = (

@@ -16,7 +16,7 @@ def perform(job: kinds.OnSubject[Any], session: ModelSession) -> object:
         case kinds.CaptureModel():
             return session.capture(job.options)
         case kinds.Descend():
-            return descent.descend(session, job.options, job.region, job.variants)
+            return descent.descend(session, job.options, job.region, job.simplified)
         case kinds.ProfileEdit():
             return ranking.profile_edit(session, job.edit)
         case kinds.ReadCounters():
