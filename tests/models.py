@@ -108,6 +108,22 @@ def get_inputs():
 
 HALVES = REVERSE_SUM.replace("torch.cumsum(x.flip(1), 1).flip(1)", "torch.cat([x.cumsum(1), x.cumsum(0)], 1)")
 
+# Inductor gives the kernels of its two graphs one name.
+TWO_MISHES = """\
+import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x, y):
+        first = torch.nn.functional.mish(x)
+        torch._dynamo.graph_break()
+        return first, torch.nn.functional.mish(y)
+
+
+def get_inputs():
+    return [torch.randn(8, 32), torch.randn(6, 32)]
+"""
+
 # Inductor times whether to pad its matmul's 10 rows.
 UNALIGNED = """\
 import torch

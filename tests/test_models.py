@@ -7,7 +7,7 @@ import pytest
 
 import llm_server
 from kernelopt.exports.reading import read_export
-from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, UNALIGNED, VOLUMES, rig  # noqa: F401
+from models import AWKWARD, CHANNELS_LAST, CONVOLUTION, FUSED, REVERSE_SUM, TWO_MISHES, UNALIGNED, VOLUMES, rig  # noqa: F401
 from scripts import code, plans, role, source_in
 from support import changed
 
@@ -195,6 +195,14 @@ def test_mish_is_simplified_in_each_of_its_spellings(project):
     result = project.json("optimize", "net.py", "--apply")
     assert (result["outcome"], result["rejected"]) == ("optimized", [])
     assert "(Mish with one exponential" in result["changes"][0]
+    assert "log1p" not in (project.root / "net_kernelopt.py").read_text()
+
+
+@pytest.mark.usefixtures("rig")
+def test_mish_is_simplified_in_each_graph(project):
+    result = project.json("optimize", project.write("net.py", TWO_MISHES), "--apply")
+    assert (result["outcome"], result["rejected"]) == ("optimized", [])
+    assert ["(Mish with one exponential" in each for each in result["changes"]] == [True, True]
     assert "log1p" not in (project.root / "net_kernelopt.py").read_text()
 
 

@@ -48,10 +48,11 @@ def _without_leftovers(source: str, once_read: list[str]) -> str:
 
 
 def with_simplified(capture: Capture, kernels: Collection[str]) -> Capture:
+    """`kernels` are named as in an export, which sets apart those of different graphs."""
     graphs = []
     for graph in capture.graphs:
-        chosen = (each for name, each in graph.kernels.items() if name in kernels)
-        changed = {each.name: replace(each, source=simplified(each.source)) for each in chosen}
+        chosen = {name: each for name, each in graph.kernels.items() if each.name in kernels}
+        changed = {name: replace(each, source=simplified(each.source)) for name, each in chosen.items()}
         graphs.append(replace(graph, kernels=graph.kernels | changed))
     return replace(capture, graphs=tuple(graphs))
 

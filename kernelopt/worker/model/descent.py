@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from kernelopt.errors import KernelOptError
 from kernelopt.exports.identities import with_simplified
 from kernelopt.exports.regions import Region, regions_of
-from kernelopt.jobs.model import MOST_PROGRAMS, Config, Descent, Options
+from kernelopt.jobs.model import MOST_PROGRAMS, Capture, Config, Descent, Options
 from kernelopt.worker.adapters.inductor import CoordinateDescent
 from kernelopt.worker.judge.runners import Fault
 from kernelopt.worker.model.session import ModelSession, overwritten
@@ -26,14 +26,18 @@ TIMING_MS = 12.0
 
 def descend(session: ModelSession, options: Options, name: str, simplified: bool) -> Descent:
     capture = session.capture(options)
-    capture = with_simplified(capture, [step.name for step in capture.steps] if simplified else [])
-    region = next((each for each in regions_of(capture) if each.name == name), None)
-    if region is None:
-        raise KernelOptError(f"Inductor's code for this model has no {name}")
+    if simplified:
+        capture = with_simplified(capture, [_region(capture, name).kernels[0].name])
     try:
-        return _Search(session, capture.options, region).run()
+        return _Search(session, capture.options, _region(capture, name)).run()
     finally:
         session.release(session.region_bench)
+
+
+def _region(capture: Capture, name: str) -> Region:
+    if region := next((each for each in regions_of(capture) if each.name == name), None):
+        return region
+    raise KernelOptError(f"Inductor's code for this model has no {name}")
 
 
 class _Search:
