@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.kernelbench.problems import order
+from kernelopt.jobs.plurals import counted
 
 COLUMNS = ("Eager", "max-autotune", "Inductor's best", "KernelOPT", "Its kernels alone")
 
@@ -42,7 +43,7 @@ def table(results: dict[str, dict[str, Any]]) -> Iterator[str]:
         columns = zip(*map(speedups, chosen.values()), strict=True)
         means = [None if None in column else statistics.geometric_mean(column) for column in columns]
         if chosen:
-            yield _row(f"**Level {level}**, {len(chosen)} problem{'s' * (len(chosen) > 1)}", None, *means, None)
+            yield _row(f"**Level {level}**, {counted(len(chosen), 'problem')}", None, *means, None)
     if seconds := [each["ours"]["seconds"] for each in results.values() if "seconds" in each.get("ours", {})]:
         yield f"\nThe median run takes {statistics.median(seconds):.0f} s."
     for key, entry in results.items():
