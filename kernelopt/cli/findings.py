@@ -9,6 +9,7 @@ from urllib.parse import quote_from_bytes
 
 from kernelopt import __version__
 from kernelopt.commands.check import Checked
+from kernelopt.jobs.plurals import counted
 from kernelopt.lint.findings import Finding, Span
 from kernelopt.lint.manual import describe
 from kernelopt.lint.rules import RULES
@@ -47,9 +48,6 @@ def as_lines(files: Sequence[Checked], with_notes: bool) -> Iterator[str]:
 
 
 def summary(files: Sequence[Checked]) -> str:
-    def counted(number: int, noun: str) -> str:
-        return f"{number} {noun}{'s' * (number != 1)}"
-
     counts = Counter(finding.severity for _, finding in _each(files))
     found = ", ".join(counted(counts[kind], kind) for kind in ("error", "warning", "hint") if counts[kind])
     parts = [f"{found or 'No findings'} in {counted(len(files), 'file')}."]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from kernelopt.errors import KernelOptError
+from kernelopt.jobs.plurals import counted
 from kernelopt.store.index import Store
 from kernelopt.store.runs import MALFORMED, MARK_OF_DEBRIS, RunFolder
 from kernelopt.system.files import NewerFormat
@@ -118,6 +119,6 @@ def keep_within(store: Store, limit_mb: float, say: Callable[[str], None]) -> No
             if excess <= 0:
                 break
         if removed:
-            say(f"removed {removed} old run{'s' * (removed > 1)} to keep the store within {limit_mb:g} MB")
+            say(f"removed {counted(removed, 'old run')} to keep the store within {limit_mb:g} MB")
         if excess > 0:
             say(f"warning: the runs that must stay take over {limit_mb:g} MB; `kernelopt clean --dry-run` lists them")

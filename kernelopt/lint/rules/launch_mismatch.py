@@ -1,6 +1,7 @@
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from kernelopt.jobs.plurals import counted
 from kernelopt.lint.analysis.kernels import Kernel, Launch, config_entries
 from kernelopt.lint.analysis.program import Program
 from kernelopt.lint.analysis.signatures import Binding, bind
@@ -68,15 +69,11 @@ def _arguments(call: Value, name: str, binding: Binding, supplied: set[str], is_
                 call.node, f"{name} has no parameter {keyword}" + (f"; did you mean {close[0]}?" if close else "")
             )
     if binding.surplus:
-        yield Problem(call.node, f"{name} is given {_count(binding.surplus, 'argument')} more than it takes")
+        yield Problem(call.node, f"{name} is given {counted(len(binding.surplus), 'argument')} more than it takes")
     elif binding.repeated:
         yield Problem(call.node, f"{name} is given {binding.repeated[0]} twice, by position and by name")
     elif missing and is_whole and not binding.is_open:
         yield Problem(call.node, f"{name} is not given {', '.join(missing)}")
-
-
-def _count(items: Sequence[object], noun: str) -> str:
-    return f"{len(items)} {noun}{'s' * (len(items) > 1)}"
 
 
 def _pointers(program: Program, kernel: Kernel, launch: Launch) -> Iterator[Problem]:
