@@ -218,7 +218,7 @@ def test_the_agents_fuse_a_run_after_a_wrong_attempt(project):
         assert not retried or "steps_1_to_2: out0[" in body["messages"][-1]["content"]
         return code(FUSED if retried else changed(FUSED, "31 - ", ""))
 
-    project.write("net.py", REVERSE_SUM)
+    project.json("optimize", project.write("net.py", REVERSE_SUM), "--apply")  # an export that is already there
     with llm_server.scripted(respond) as server:
         flags = ("--llm", "m", "--llm-url", server.url, "--iterations", "1", "--plans", "1", "--apply")
         result = project.json("optimize", "net.py", *flags)

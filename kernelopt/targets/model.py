@@ -32,6 +32,11 @@ NO_INPUTS = """\
 class ModelTarget(TritonTarget):
     """`module` is the export, which is a file of Triton kernels like any other."""
 
+    @classmethod
+    def of(cls, label: str, snapshot: Snapshot, subject: Subject, blobs: Blobs) -> "ModelTarget":
+        """An earlier export is no part of the baseline, so the module starts empty."""
+        return cls(label, snapshot, subject, blobs, Module("", subject.path.rpartition("/")[2]), ())
+
     def require_exercised(self, profile: Profile) -> None:
         """A model with no generated kernel has nothing to gain, and its result says so."""
 
@@ -90,7 +95,7 @@ def model_target(snapshot: Snapshot, request: Request, settings: Settings, entry
         model=True,
     )
     label = (f"{name}::{entry}" if request.name else name).encode(errors="surrogateescape").decode(errors="replace")
-    return ModelTarget(label, snapshot, subject, blobs, Module("", export.name), ())
+    return ModelTarget.of(label, snapshot, subject, blobs)
 
 
 def _export_beside(file: Path, entry: str) -> Path:

@@ -42,8 +42,9 @@ class Stored:
             {path: (root / origin).resolve() for path, origin in each.items()} for each in (self.origins, self.roots)
         )
         snapshot = Snapshot(contents, origins, roots, self.imports)
-        kind = ModelTarget if self.subject.model else TritonTarget
-        return kind(self.label, snapshot, self.subject, blobs, snapshot.module(self.subject.path), self.kernels)
+        if self.subject.model:
+            return ModelTarget.of(self.label, snapshot, self.subject, blobs)
+        return TritonTarget(self.label, snapshot, self.subject, blobs, snapshot.module(self.subject.path), self.kernels)
 
 
 def stored(target: TritonTarget, request: Request, root: Path) -> Stored:
