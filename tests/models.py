@@ -1,7 +1,16 @@
 """Small models, and the rig with which a machine without a GPU takes them."""
 
+import contextlib
+import sys
+
 import pytest
 
+from kernelopt.jobs import kinds
+from kernelopt.pool.control import Control
+from kernelopt.pool.worker import Worker
+from kernelopt.settings import Settings
+from kernelopt.targets.base import Request
+from kernelopt.targets.load import load_target
 from support import ROOT
 
 RIG = ROOT / "tests/model_rig"
@@ -160,3 +169,35 @@ def steps_1_to_2(in0, tmp0, out0):
 @pytest.fixture
 def rig(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(RIG))
+
+
+# Only x differs from seed to seed. With a table of two rows, Inductor's kernel refuses larger `kinds`.
+FIXED_INPUTS = """\
+import torch
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.nn.Embedding({rows}, 32)
+
+    def forward(self, x, state, keep, counts, places, kinds):
+        return torch.where(keep, x + state, 0.0) * counts + places, self.table(kinds + 1)
+
+
+def get_inputs():
+    fixed = torch.zeros(32), torch.ones(32, dtype=torch.bool), torch.ones(32, dtype=torch.long), torch.arange(32)
+    return [torch.randn(8, 32), *fixed, torch.zeros(5, dtype=torch.long)]
+"""
+
+
+@contextlib.contextmanager
+def bench_of(text, root, on_gpu=False):
+    (root / "net.py").write_text(text)
+    target = load_target(Request(root / "net.py"), Settings(root), needs_kernel=True)
+    with pytest.MonkeyPatch.context() as patch:
+        if not on_gpu:
+            patch.setenv("PYTHONPATH", str(RIG))
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        with Worker.local(sys.executable, target.blobs, Control()) as worker:
+            yield target, worker, worker.run(kinds.TakeProfile(target.subject)), root

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -13,10 +14,9 @@ import torch
 
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.runtime import replay
-from kernelopt.worker.model.runtime.signature import form_of, signature_of
+from kernelopt.worker.model.runtime.signature import conditions_of, form_of, signature_of
 from kernelopt.worker.model.structures import Arguments, plain
 from models import rig  # noqa: F401
-from support import changed
 
 AWKWARD = """\
 import collections, dataclasses, torch
@@ -72,6 +72,17 @@ for each in models[:2]:  # the second finds the other code already compiled
 with torch.compiler.set_stance("force_eager"):
     assert not is_planned(models[2]) and "eager" in models[2].fallback
 assert is_planned(models[2])
+
+fast, model = models[3], models[3].model
+fast.weight, fast.note = torch.nn.Parameter(torch.randn(32)), 1
+assert model.weight is fast.weight and model.note == 1 and is_planned(fast)
+del fast.note
+assert not hasattr(model, "note")
+fast.model = models[0].model
+assert is_planned(fast) and fast.weight is not model.weight
+fast.training = True
+assert fast.model.training and not fast.eval().model.training
+assert is_planned(net_kernelopt.optimize(torch.compile(model)))
 """
 
 
@@ -84,7 +95,7 @@ def test_an_export_stands_in_for_torch_compile(project):
     assert done.returncode == 0, done.stderr.decode()
 
     text = (project.root / "net_kernelopt.py").read_text()
-    project.write("wrong.py", changed(text, "tl.load(in_ptr1 + ", "1.0 + 0 * tl.load(in_ptr1 + "))
+    project.write("wrong.py", re.sub(r"tl\.load\(in_ptr1 .*", r"tl.minimum(\g<0>, 1.0)", text))  # gate 2 only lowers it
     whole = project.json("verify", "net.py", "wrong.py", status=1)["gates"][2]
     assert whole["status"] == "failed" and "output['same']" in whole["detail"]
 
@@ -113,6 +124,40 @@ def test_results_that_share_memory_only_in_eager_pytorch(project):
 def test_a_result_that_cannot_be_read_verifies_nothing(project):
     project.write("net.py", PLAIN.format("x.relu().__getitem__"))
     assert "there is no tensor or number to compare" in project.refusal("optimize", "net.py")
+
+
+@pytest.mark.usefixtures("rig")
+def test_gate_3_says_when_eager_was_not_the_reference(project):
+    project.write("net.py", PLAIN.format("x.relu() + torch.rand_like(x)"))
+    assert "against torch.compile where" in project.json("optimize", "net.py")["gates"][2]["detail"]
+
+
+@pytest.mark.usefixtures("rig")
+@pytest.mark.parametrize(
+    "model",
+    [
+        "net = torch.compile(nn.Sequential(nn.Linear(32, 32), nn.ReLU()))",
+        "def net():\n    return nn.Sequential(nn.LazyLinear(32), nn.ReLU())",
+    ],
+    ids=["a compiled instance", "lazy weights"],
+)
+def test_other_ways_to_make_a_model(project, model):
+    project.write("net.py", f"{PLAIN.format('x')}nn = torch.nn\n{model}\n")
+    result = project.json("optimize", "net.py::net")
+    assert result["outcome"] == "optimized" and "torch.compile where" not in result["gates"][2]["detail"]
+
+
+@pytest.mark.usefixtures("rig")
+def test_a_model_that_does_not_fit_its_inputs_is_told_where(project):
+    said = project.refusal("profile", project.write("net.py", PLAIN.format("x @ x")))
+    assert "net.py:6: RuntimeError: mat1 and mat2 shapes cannot be multiplied (8x32 and 8x32)" in said
+
+
+def test_a_miss_under_other_conditions_is_not_held_against_the_usual_ones():
+    usual = conditions_of((torch.ones(1), {"scale": [2.0]}))
+    assert usual == conditions_of((torch.zeros(1), {"scale": [2.0]})) != conditions_of(({"scale": [3.0]},))
+    with torch.autocast("cpu"):
+        assert conditions_of(({"scale": [2.0]},)) != usual
 
 
 def test_arguments_keep_their_classes_and_results_show_their_values():

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import sys
 from types import SimpleNamespace
 
 import pytest
@@ -14,20 +13,16 @@ from kernelopt.gates.cascade import Cascade
 from kernelopt.jobs import kinds
 from kernelopt.jobs.records import Counterexample, Edit, Finding, Laps, Race, Terms
 from kernelopt.pool.control import Control
-from kernelopt.pool.worker import Worker
 from kernelopt.search.asking import Asking
 from kernelopt.search.budget import Budget
 from kernelopt.search.driver import Search
 from kernelopt.search.journal import Journal
-from kernelopt.settings import Settings
 from kernelopt.store.index import Store
-from kernelopt.targets.base import Request
-from kernelopt.targets.load import load_target
 from kernelopt.tuner.model.choice import Choice
 from kernelopt.tuner.model.tuner import ModelTuner
 from kernelopt.worker.judge.pairs import Mismatch, roughly_equal
-from kernelopt.worker.model import arbiter
-from models import CONVOLUTION, HALVES, REVERSE_SUM, RIG
+from kernelopt.worker.model import arbiter, variations
+from models import CONVOLUTION, FIXED_INPUTS, HALVES, REVERSE_SUM, bench_of
 from support import changed
 
 # Each release of torch numbers its variables in another way.
@@ -46,17 +41,6 @@ def edited(text, old, new):
 def bench(tmp_path_factory):
     with bench_of(CONVOLUTION, tmp_path_factory.mktemp("model").resolve()) as found:
         yield found
-
-
-@contextlib.contextmanager
-def bench_of(text, root):
-    (root / "net.py").write_text(text)
-    target = load_target(Request(root / "net.py"), Settings(root), needs_kernel=True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(RIG))
-        patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        with Worker.local(sys.executable, target.blobs, Control()) as worker:
-            yield target, worker, worker.run(kinds.TakeProfile(target.subject)), root
 
 
 def judged(bench, old, new, regions=None):
@@ -152,6 +136,41 @@ def test_a_part_of_a_buffer_is_judged_alone_and_the_rest_must_stay(tmp_path):
         assert judged(bench, launch, f"    pass\n{launch}", regions) is None
         beside = judged(bench, "    tl.store(", "    tl.store(out_ptr0 + 32, 1.0)\n    tl.store(", regions)
         assert "it writes between or beside the elements of" in beside.detail
+
+
+def test_a_kernel_may_not_ignore_an_input_that_is_the_same_on_every_seed(tmp_path):
+    with bench_of(FIXED_INPUTS.format(rows=3), tmp_path.resolve()) as bench:
+        regions, launch = regions_of(bench[2].capture), "    xblock ="
+        for shortcut, variation in {
+            "in2 = in2.new_zeros(32)": "other fixed values",
+            "in0 = in0.new_ones(32)": "other fixed values",
+            "in3 = in3.new_ones(32)": "other fixed integers",
+            "in4 = torch.arange(32)": "other fixed integers",
+        }.items():
+            obstacle = judged(bench, launch, f"    {shortcut}\n{launch}", regions[:1])
+            assert obstacle.name == "correctness" and f"step_1 ({variation}): out0[" in obstacle.detail, obstacle
+        for region in regions:
+            assert judged(bench, launch, f"    pass\n{launch}", [region]) is None
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "other"),
+    [
+        (torch.bool, True, False),
+        (torch.bool, False, True),
+        (torch.uint16, 0, 1),
+        (torch.int64, 128, 127),
+        (torch.int8, -128, -127),
+        (torch.bfloat16, -torch.inf, 0.5),
+        (torch.float8_e4m3fn, 1.0, 0.5),
+        (torch.float64, 0.0, 0.5),
+    ],
+)
+def test_a_constant_gets_a_second_value_close_to_its_own(dtype, value, other):
+    whole, single = torch.full((64, 2), value, dtype=dtype), torch.tensor(value, dtype=dtype)
+    for tensor in (whole[:, 0], single):
+        variations.unfix(tensor)
+    assert (set(whole[:, 0].tolist()), set(whole[:, 1].tolist()), single.item()) == ({value, other}, {value}, other)
 
 
 @pytest.mark.parametrize("factor", [0.0, -1.0, 1.001, None])

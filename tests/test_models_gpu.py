@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
-from models import CHANNELS_LAST, REVERSE_SUM, VOLUMES
+from kernelopt.exports.regions import regions_of
+from kernelopt.jobs import kinds
+from kernelopt.tuner.model.choice import Choice
+from models import CHANNELS_LAST, FIXED_INPUTS, REVERSE_SUM, VOLUMES, bench_of
 from support import changed
 
 pytestmark = pytest.mark.gpu
@@ -99,6 +102,16 @@ def test_a_librarys_model_gets_an_export_that_runs_in_a_new_process(project, pac
     assert result["outcome"] == "optimized", (result["reason"], result["rejected"])
     assert "CUDA graphs" in result["changes"]
     subprocess.run([sys.executable, project.write("use.py", USE)], cwd=project.root, check=True)
+
+
+def test_indices_that_inductors_kernel_refuses_are_left_out_and_the_run_goes_on(tmp_path):
+    with bench_of(FIXED_INPUTS.format(rows=2), tmp_path.resolve(), on_gpu=True) as (target, worker, profile, _):
+        edit = Choice().candidate(target, profile.machine, profile.capture, regions_of(profile.capture)[::-1]).edit
+        finding = worker.run(kinds.CheckVariations(target.subject, edit))
+        assert finding.status == "passed" and {"other fixed values", "zeros"} <= set(finding.coverage.covered), finding
+        (refused,) = finding.coverage.not_covered
+        assert refused.startswith("other fixed integers in step_2 (Inductor's own kernels fail there")
+        assert worker.run(kinds.CheckWhole(target.subject, edit)).status == "passed"
 
 
 def test_a_wait_for_the_gpu_is_not_the_hosts_work(project):

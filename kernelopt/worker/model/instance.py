@@ -1,20 +1,30 @@
 """Makes the user's model and its inputs. Each process makes its own from the same seeds, so no gigabytes travel."""
 
+import contextlib
 import copy
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
 from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
+from kernelopt.worker.adapters import launches
 from kernelopt.worker.judge.inputs import seeded
+from kernelopt.worker.model.runtime.optimized import uncompiled
 from kernelopt.worker.model.structures import Arguments, plain
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import distinct, leaves
 
 SAMPLES = 1 << 16
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """A model or an input that is made while its file is imported must come out the same in each process too."""
+    with launches.refused(), seeded(0):
+        yield
 
 
 class Maker:
@@ -43,13 +53,16 @@ class Maker:
         """The entry is a class, a function that returns a model (with its trained weights, say), or a model."""
         entry = self._programs.run({}, lambda: self._programs.lookup(self._subject.entry_path, self._subject.entry))
         if isinstance(entry, torch.nn.Module):
-            model = copy.deepcopy(entry)
+            model = copy.deepcopy(uncompiled(entry))
         else:
             given = self._arguments("get_init_inputs", 0) if self._function("get_init_inputs") else Arguments((), {})
             model = self._made(lambda: entry(*given.args, **given.kwargs), 0, made_on)
         if not isinstance(model, torch.nn.Module):
             raise KernelOptError(f"{self._subject.entry}() gives a {type(model).__name__}, and not a torch.nn.Module")
-        return model.to(self._device).eval()
+        model = uncompiled(model).to(self._device).eval()
+        if any(map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+            self.inputs(0).given_to(model)  # its weights are drawn in its first call, after these inputs
+        return model
 
     def inputs(self, seed: int) -> Arguments:
         if not self._function("get_inputs"):

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -18,25 +18,14 @@ from kernelopt.worker.guards import OTHER_POISON, POISON
 from kernelopt.worker.judge.inputs import Inputs, Recipe, seeded
 from kernelopt.worker.judge.pairs import Mismatch
 from kernelopt.worker.judge.runners import NOT_ITS_FAULT, Fault, Runner
-from kernelopt.worker.judge.tolerance import CHUNK
 from kernelopt.worker.judge.wide import NoWideRun, Nudge
-from kernelopt.worker.model import arbiter
+from kernelopt.worker.model import arbiter, variations
 from kernelopt.worker.model.region_runner import is_whole
 from kernelopt.worker.model.session import ModelSession, overwritten
 from kernelopt.worker.tensors import pack, raw_bytes, same_bytes, storage_id, view_of
 
-SEEDS = 3
+SEEDS = ("region 0", "region 1", "variations")
 LIBRARY_CALLS = {"cuDNN": "convolution", "cuBLAS": "mm", "attention kernels": "scaled_dot_product_attention"}
-# Each is done to the largest of the float tensors that the region reads, after the one before it.
-VARIATIONS: dict[str, Callable[[torch.Tensor], object]] = {
-    "both signs": lambda values: values.mul_(torch.where(torch.rand_like(values) < 0.5, -1, 1)),
-    "scaled by 30": lambda values: values.mul_(30),
-    "ties": lambda values: values.round_(),
-    "mean 1e3": lambda values: values.normal_(1e3, 1.0),
-    "mean -1e4": lambda values: values.normal_(-1e4, 10.0),
-    "scaled by 1e-3": lambda values: values.normal_(0.0, 1e-3),
-    "zeros": lambda values: values.zero_(),
-}
 
 
 def inspect(session: ModelSession, edit: Edit) -> Inspection:
@@ -94,7 +83,7 @@ def check_regions(session: ModelSession, edit: Edit) -> Finding:
             left_out += session.passed[key].not_covered
     if not regions:
         return Finding("passed", "it changes no kernel")
-    real = f"{counted(len(regions), 'region')} on the model's own tensors, from {SEEDS} seeds"
+    real = f"{counted(len(regions), 'region')} on the model's own tensors, from {len(SEEDS)} seeds"
     detail = f"{real}; {counted(len(covered), 'variation')} of their values"
     return Finding("passed", detail, coverage=Coverage(tuple(covered), tuple(left_out)))
 
@@ -137,24 +126,21 @@ class _Check:
         return None
 
     def _cases(self) -> Iterator[tuple[str | None, Inputs]]:
-        session = self.session
-        for number in range(SEEDS - 1):
-            yield None, session.inputs_of(self.capture.options, self.region, session.seed(f"region {number}"))
-        yield None, (inputs := session.inputs_of(self.capture.options, self.region, session.seed("variations")))
-        pairs = zip(self.region.parameters, inputs.arguments, strict=True)
-        read = [tensor for each, tensor in pairs if each.first.access in ("read", "update")]
-        floats = [each for each in read if each.is_floating_point() and each.element_size() > 1]
-        largest = max((each.untyped_storage().nbytes() for each in floats), default=0)
-        varied = {
-            storage_id(each): raw_bytes(each).view(each.dtype)
-            for each in floats
-            if each.untyped_storage().nbytes() == largest
-        }
-        for label, change in VARIATIONS.items() if varied else ():
-            with session.leased(), seeded(session.seed(label)):
-                for values in (part for each in varied.values() for part in torch.split(each, 4 * CHUNK)):
-                    change(values)
-            yield label, dataclasses.replace(inputs)
+        earlier: list[float] = []
+        for number, seed in enumerate(SEEDS):
+            yield None, (inputs := self.session.inputs_of(self.capture.options, self.region, self.session.seed(seed)))
+            with self.session.leased():
+                if number == 0:
+                    earlier, changes = variations.fingerprints(self.region, inputs), {}
+                elif number == 1:
+                    changes = variations.of_the_fixed(self.region, inputs, earlier)
+                else:
+                    changes = variations.of_the_largest(self.region, inputs)
+            for label in changes:
+                with self.session.leased(), seeded(self.session.seed(label)):
+                    changes[label]()
+                yield label, dataclasses.replace(inputs)
+            del inputs, changes
 
     def _compare(self, inputs: Inputs, variation: str | None, poison: int) -> None:
         session = self.session

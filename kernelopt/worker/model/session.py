@@ -19,7 +19,7 @@ from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.model import PLAUSIBLE_SHARE, Capture, Options, Step, unpinned
 from kernelopt.jobs.records import Coverage, Edit, Subject
 from kernelopt.jobs.wire import digest
-from kernelopt.worker.adapters import inductor, launches, roles
+from kernelopt.worker.adapters import inductor, roles
 from kernelopt.worker.host import Host
 from kernelopt.worker.judge import profiling, transfer
 from kernelopt.worker.judge.inputs import Inputs, Recipe
@@ -27,7 +27,7 @@ from kernelopt.worker.judge.runners import Fault, Runner, Spares
 from kernelopt.worker.judge.seat import Seat
 from kernelopt.worker.mailbox import Mailbox
 from kernelopt.worker.model.extraction import in_float64
-from kernelopt.worker.model.instance import Maker
+from kernelopt.worker.model.instance import Maker, importing
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import Packed, pack, storage_id
 
@@ -51,7 +51,7 @@ class ModelSession(Seat):
         self._importing.start()
         roles.assume(self.role, self.arch, self.gpu)
         self._mailbox = Mailbox.create(self.device, host.files.scratch)
-        self._programs = Programs(subject, host.files, launches.refused)
+        self._programs = Programs(subject, host.files, importing)
         self._maker = Maker(subject, self._programs, self.device)
         self.passed: dict[str, Coverage] = {}  # the regions that gate 2 has seen, by their code
         self.copy_gb_per_s = 0.0  # known from the first capture on

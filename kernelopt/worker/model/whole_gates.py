@@ -29,7 +29,7 @@ class Unreadable(Exception):
 
 
 def check_whole(session: ModelSession, edit: Edit) -> Finding:
-    again, decided = session.export(edit)[0].cuda_graphs, False
+    again, decided, unlike_eager = session.export(edit)[0].cuda_graphs, False, False
     with session.fresh_whole_runner() as runner, session.leased():
         variations = [None, WEIGHTS] if instance.has_weights(session.maker.model()) else [None]
         for variation in variations:
@@ -38,6 +38,7 @@ def check_whole(session: ModelSession, edit: Edit) -> Finding:
             place = f"with {variation}: " if variation else ""
             try:
                 decided |= trial.compare(runner, edit)
+                unlike_eager |= trial.unlike_eager
             except Mismatch as mismatch:
                 return arbiter.failure(place, mismatch, example)
             except Unreadable as error:
@@ -51,6 +52,7 @@ def check_whole(session: ModelSession, edit: Edit) -> Finding:
                     return Finding("skipped", f"{NOT_ITS_FAULT[error.kind]}: {error}")
                 return Finding("failed", f"{place}{error}", example)
     details = ["the export in a fresh process, against the eager model with its own weights"]
+    details += ["against torch.compile where it differs from eager"] * unlike_eager
     details += [f"again with {WEIGHTS}"] * (len(variations) > 1)
     details += ["results outlive the next call"] * again + ["beyond rounding, float64 decided"] * decided
     return Finding("passed", "; ".join(details))
@@ -61,14 +63,18 @@ class _Trial:
         self._session, self._seed, self._unsettled, self._again = session, seed, unsettled, again
         self._written: list[int] = []
         self._began: list[float] = []
+        self.unlike_eager = False
 
     def compare(self, runner: Runner, edit: Edit) -> bool:
         eager = self._eager()
         if not any(isinstance(leaf, torch.Tensor | int | float) for _, leaf in leaves(eager)):
             raise Unreadable(f"the model gives {eager['output']!r}, in which there is no tensor or number to compare")
         actual = self._compiled(runner, edit)
-        references = (lambda: eager, lambda: self._compiled(self._session.bench, Edit()))
-        return arbiter.require_same(self._session, actual, references, self._wide, self._unsettled)
+        return arbiter.require_same(self._session, actual, (lambda: eager, self._baseline), self._wide, self._unsettled)
+
+    def _baseline(self) -> dict[str, Any]:
+        self.unlike_eager = True
+        return self._compiled(self._session.bench, Edit())
 
     def compare_timed(self, baseline: dict[str, Any], actual: dict[str, Any]) -> None:
         """Outputs after many calls. Float64 makes one call, so it cannot follow a model that keeps a state."""

@@ -19,7 +19,7 @@ from kernelopt.jobs.codec import decode, encode
 from kernelopt.jobs.model import Capture, Options
 from kernelopt.jobs.records import Edit, Subject
 from kernelopt.worker import timer
-from kernelopt.worker.adapters import inductor, launches
+from kernelopt.worker.adapters import inductor
 from kernelopt.worker.files import FileStore
 from kernelopt.worker.holdings import Holdings
 from kernelopt.worker.model import instance
@@ -45,7 +45,7 @@ class WholeRunner:
     def __init__(self, role: str, files: FileStore, greeting: dict[str, Any]) -> None:
         self._subject, self._files = decode(Subject, greeting["subject"]), files
         self._device = "cuda" if role == "gpu" else "cpu"
-        self._programs = Programs(self._subject, files, launches.refused)
+        self._programs = Programs(self._subject, files, instance.importing)
         self._maker = Maker(self._subject, self._programs, self._device)
         self._held, self._compilations = Holdings(self._device), dict[str, Compilation]()
         self._given: tuple[int, Arguments] | None = None
@@ -162,8 +162,12 @@ class WholeRunner:
         if (key := json.dumps(options, sort_keys=True)) not in self._compilations:
             home = self._subject.entry_path
             made = Compilation(self._model, options, lambda file: self._files.snapshot_path(file) == home)
-            for _ in range(2):
-                self._inputs(seed).given_to(made.call)
+            try:
+                for _ in range(2):
+                    self._inputs(seed).given_to(made.call)
+            except torch._dynamo.exc.TorchRuntimeError:
+                self._inputs(seed).given_to(self._model)  # if the model is at fault, this error has the cause and line
+                raise
             self._compilations[key] = made
         return self._compilations[key]
 

@@ -11,7 +11,7 @@ import torch
 
 from kernelopt.worker.model.runtime.backend import backend_for
 from kernelopt.worker.model.runtime.replay import Replayed, ReplayedLayer, recurrent_layers, replaying
-from kernelopt.worker.model.runtime.signature import form_of, scalars_in, signature_of
+from kernelopt.worker.model.runtime.signature import conditions_of, form_of, signature_of
 from kernelopt.worker.model.runtime.stitching import key_of, stitched
 
 
@@ -57,17 +57,45 @@ class Planned:
         graph.current_callable = noted
 
 
+def uncompiled(model: torch.nn.Module) -> torch.nn.Module:
+    return getattr(model, "_orig_mod", model)
+
+
 class Optimized(torch.nn.Module):
     """`fallback` says why a call has gone to plain torch.compile, if one has."""
 
+    model: torch.nn.Module
+    fallback: str | None
+    _planned: Planned
+    _calls: dict[bool, Any]  # by whether the plan is followed
+    _stale: dict[tuple[Any, ...], str | None]  # by a call's conditions
+    _fitted: list[Any] | None
+    _layers: list[ReplayedLayer]
+
     def __init__(self, model: torch.nn.Module, planned: Planned) -> None:
         super().__init__()
-        self.model, self.training, self._planned = model, model.training, planned
-        self._calls: dict[bool, Any] = {}  # by whether the plan is followed
-        self._stale: dict[tuple[Any, ...], str | None] = {}  # by a call's scalars, on which the code may depend
-        self._layers = recurrent_layers(model) if planned.plan["cuda_graphs"] else []
-        self._fitted: list[Any] | None = None
-        self.fallback: str | None = None
+        vars(self)["_planned"] = planned
+        self.model = model
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """As with torch.compile, the model gets what is not this module's own."""
+        if name == "model":
+            self._modules[name] = model = uncompiled(value)
+            layers = recurrent_layers(model) if self._planned.plan["cuda_graphs"] else []
+            vars(self).update(
+                training=model.training, fallback=None, _calls={}, _stale={}, _fitted=None, _layers=layers
+            )
+            return
+        if is_own := name in vars(self) or hasattr(type(self), name):
+            super().__setattr__(name, value)
+        if name == "training" or not is_own:
+            setattr(self.model, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if name in vars(self):
+            super().__delattr__(name)
+        else:
+            delattr(self.model, name)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -87,7 +115,7 @@ class Optimized(torch.nn.Module):
         if form == self._fitted and not (torch.is_grad_enabled() or model.training):
             obstacle = None
         else:
-            obstacle = self._obstacle(given) or self._known_stale(scalars_in(given))
+            obstacle = self._obstacle(given) or self._known_stale(conditions_of(given))
         if (planned := obstacle is None) not in self._calls:
             how: Any = {"backend": self._planned.backend, "dynamic": False} if planned else {}
             compiled: Any = torch.compile(model, **how)
@@ -96,7 +124,7 @@ class Optimized(torch.nn.Module):
         if planned:
             result, fits = self._planned.run(self._calls[True], self._layers, args, kwargs)
             if fits != {True} or form != self._fitted:
-                obstacle = self._misfit(fits, scalars_in(given))
+                obstacle = self._misfit(fits, conditions_of(given))
                 self._fitted = None if obstacle else form
         else:
             result = self._calls[False](*args, **kwargs)
@@ -105,19 +133,19 @@ class Optimized(torch.nn.Module):
             warnings.warn(f"KernelOPT falls back to plain torch.compile: {obstacle}", stacklevel=4)
         return result
 
-    def _misfit(self, fits: set[bool], scalars: tuple[Any, ...]) -> str | None:
+    def _misfit(self, fits: set[bool], conditions: tuple[Any, ...]) -> str | None:
         if False in fits:
-            self._stale[scalars] = "Inductor generates other code for this model than it was made for"
+            self._stale[conditions] = "Inductor generates other code for this model than it was made for"
         elif not fits and self._planned.plan["stitches"]:
             return "Dynamo has left the model to eager PyTorch"
         elif len(self._stale) < 64:
-            self._stale[scalars] = None
-        return self._stale.get(scalars)
+            self._stale[conditions] = None
+        return self._stale.get(conditions)
 
-    def _known_stale(self, scalars: tuple[Any, ...]) -> str | None:
-        """Each try of new scalars may cost a compilation, so the second miss is the last."""
-        if scalars in self._stale:
-            return self._stale[scalars]
+    def _known_stale(self, conditions: tuple[Any, ...]) -> str | None:
+        """Each try of new conditions may cost a compilation, so the second miss is the last."""
+        if conditions in self._stale:
+            return self._stale[conditions]
         misses = [reason for reason in self._stale.values() if reason]
         return misses[0] if len(misses) >= 2 else None
 

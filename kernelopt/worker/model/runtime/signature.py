@@ -1,7 +1,7 @@
 """What a plan requires of a call's arguments."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -17,17 +17,24 @@ def signature_of(value: Any) -> list[str]:
         if not _has_strides(value):
             return ["a sparse or nested tensor"]
         return [f"{str(value.dtype)[6:]}{list(value.shape)}, strides {value.stride()}"]
+    return sorted(each for item in _items(value) for each in signature_of(item))
+
+
+def _items(value: Any) -> Iterable[Any]:
     if dataclasses.is_dataclass(value):
-        value = [getattr(value, each.name, None) for each in dataclasses.fields(value)]
-    if isinstance(value, list | tuple | Mapping):
-        return sorted(
-            each for item in (value.values() if isinstance(value, Mapping) else value) for each in signature_of(item)
-        )
-    return []
+        return [getattr(value, each.name, None) for each in dataclasses.fields(value)]
+    return value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
 
 
-def scalars_in(given: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(each for each in given if isinstance(each, int | float | str))
+def _scalars(value: Any) -> list[Any]:
+    if isinstance(value, int | float | str):
+        return [value]
+    return [each for item in _items(value) for each in _scalars(item)]
+
+
+def conditions_of(given: tuple[Any, ...]) -> tuple[Any, ...]:
+    """What else the generated code may depend on."""
+    return *map(torch.is_autocast_enabled, ("cuda", "cpu")), *_scalars(given)
 
 
 def form_of(given: tuple[Any, ...]) -> list[Any]:
