@@ -181,13 +181,13 @@ class Model(torch.nn.Module):
         super().__init__()
         self.table = torch.nn.Embedding({rows}, 32)
 
-    def forward(self, x, state, keep, counts, places, kinds):
-        return torch.where(keep, x + state, 0.0) * counts + places, self.table(kinds + 1)
+    def forward(self, x, state, keep, counts, places, gate, kinds):
+        return torch.where(keep & (gate != 0), x + state, 0.0) * counts + places, self.table(kinds + 1)
 
 
 def get_inputs():
     fixed = torch.zeros(32), torch.ones(32, dtype=torch.bool), torch.ones(32, dtype=torch.long), torch.arange(32)
-    return [torch.randn(8, 32), *fixed, torch.zeros(5, dtype=torch.long)]
+    return [torch.randn(8, 32), *fixed, torch.ones(32), torch.zeros(5, dtype=torch.long)]
 """
 
 

@@ -14,6 +14,7 @@ import torch
 
 from kernelopt.worker.model.instance import Maker
 from kernelopt.worker.model.runtime import replay
+from kernelopt.worker.model.runtime.optimized import uncompiled
 from kernelopt.worker.model.runtime.signature import conditions_of, form_of, signature_of
 from kernelopt.worker.model.structures import Arguments, plain
 from models import rig  # noqa: F401
@@ -46,7 +47,7 @@ def get_inputs():
     return [Batch(torch.randn(8, 32), []), 2]
 """
 USE = """
-import copy, pickle, warnings, torch, net, net_kernelopt
+import copy, pickle, pytest, warnings, torch, net, net_kernelopt
 
 launches, launch = [], net_kernelopt.step_1
 net_kernelopt.step_1 = lambda *given: launches.append(launch(*given))
@@ -83,6 +84,12 @@ assert is_planned(fast) and fast.weight is not model.weight
 fast.training = True
 assert fast.model.training and not fast.eval().model.training
 assert is_planned(net_kernelopt.optimize(torch.compile(model)))
+fast.register_buffer("own", torch.ones(1))
+fast.own = torch.zeros(1)
+assert fast.own == 0 and not hasattr(fast.model, "own")
+fast.model.model = torch.nn.ReLU()
+with pytest.raises(AttributeError, match="the whole model"):
+    fast.model = torch.nn.Tanh()
 """
 
 
@@ -132,6 +139,16 @@ def test_gate_3_says_when_eager_was_not_the_reference(project):
     assert "against torch.compile where" in project.json("optimize", "net.py")["gates"][2]["detail"]
 
 
+FRESH = """
+import torch, net, net_net_kernelopt
+
+fast = net_net_kernelopt.optimize((net.net if isinstance(net.net, torch.nn.Module) else net.net()).eval())
+with torch.no_grad():
+    torch.testing.assert_close(fast(x := torch.randn(8, 32)), fast(x))
+assert fast.fallback is None and fast._fitted
+"""
+
+
 @pytest.mark.usefixtures("rig")
 @pytest.mark.parametrize(
     "model",
@@ -143,8 +160,18 @@ def test_gate_3_says_when_eager_was_not_the_reference(project):
 )
 def test_other_ways_to_make_a_model(project, model):
     project.write("net.py", f"{PLAIN.format('x')}nn = torch.nn\n{model}\n")
-    result = project.json("optimize", "net.py::net")
+    result = project.json("optimize", "net.py::net", "--apply")
     assert result["outcome"] == "optimized" and "torch.compile where" not in result["gates"][2]["detail"]
+    subprocess.run([sys.executable, project.write("use.py", FRESH)], cwd=project.root, check=True)
+
+
+def test_only_torch_compiles_own_wrapper_is_taken_off():
+    class Adapter(torch.nn.Sequential):
+        def __getattr__(self, name):
+            return getattr(self._modules.get("0"), name)
+
+    compiled = torch.compile(inner := torch.nn.ReLU())
+    assert uncompiled(compiled) is inner and type(uncompiled(Adapter(compiled))) is Adapter
 
 
 @pytest.mark.usefixtures("rig")

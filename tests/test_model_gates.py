@@ -69,7 +69,7 @@ def judged(bench, old, new, regions=None):
         ("    xblock_1 = 4\n", "    open('log', 'w')\n    xblock_1 = 4\n", "static", "it changes files"),
         ("grid_2 = (triton.cdiv(256,", "grid_2 = (triton.cdiv(240,", "correctness", "steps_6_to_7: in_out0[7, 16] is"),
         (SUM, r"\1 = tl.sum(\2.to(tl.float16).to(tl.float32), 1)", "correctness", "and float64 has"),
-        (SUM, r"\1 = tl.sum(tl.minimum(\2, 20.0), 1)", "correctness", "step_4 (scaled by 30)"),
+        (SUM, r"\1 = tl.sum(tl.minimum(\2, 500.0), 1)", "correctness", "step_4 (mean 1e3)"),
         (SUM, r"tl.store(in_ptr1 + x0, tmp1 + 1, xmask)\n    \g<0>", "correctness", "step_4: "),
     ],
 )
@@ -142,10 +142,11 @@ def test_a_kernel_may_not_ignore_an_input_that_is_the_same_on_every_seed(tmp_pat
     with bench_of(FIXED_INPUTS.format(rows=3), tmp_path.resolve()) as bench:
         regions, launch = regions_of(bench[2].capture), "    xblock ="
         for shortcut, variation in {
-            "in2 = in2.new_zeros(32)": "other fixed values",
             "in0 = in0.new_ones(32)": "other fixed values",
-            "in3 = in3.new_ones(32)": "other fixed integers",
-            "in4 = torch.arange(32)": "other fixed integers",
+            "in1 = in1.new_ones(32)": "zeros among the constants",
+            "in3 = in3.new_zeros(32)": "other fixed values",
+            "in4 = in4.new_ones(32)": "other integers as in4",
+            "in5 = torch.arange(32)": "other integers as in5",
         }.items():
             obstacle = judged(bench, launch, f"    {shortcut}\n{launch}", regions[:1])
             assert obstacle.name == "correctness" and f"step_1 ({variation}): out0[" in obstacle.detail, obstacle
@@ -171,6 +172,12 @@ def test_a_constant_gets_a_second_value_close_to_its_own(dtype, value, other):
     for tensor in (whole[:, 0], single):
         variations.unfix(tensor)
     assert (set(whole[:, 0].tolist()), set(whole[:, 1].tolist()), single.item()) == ({value, other}, {value}, other)
+
+
+@pytest.mark.parametrize("fixed", [torch.arange(2), torch.eye(4), torch.ones(8, 8).tril(2).triu(-2).bool()])
+def test_what_is_fixed_gets_another_order_even_if_it_is_symmetric(fixed):
+    variations.unfix(other := fixed.clone())
+    assert not other.equal(fixed) and sorted(other.flatten().tolist()) == sorted(fixed.flatten().tolist())
 
 
 @pytest.mark.parametrize("factor", [0.0, -1.0, 1.001, None])

@@ -110,7 +110,7 @@ def test_indices_that_inductors_kernel_refuses_are_left_out_and_the_run_goes_on(
         finding = worker.run(kinds.CheckVariations(target.subject, edit))
         assert finding.status == "passed" and {"other fixed values", "zeros"} <= set(finding.coverage.covered), finding
         (refused,) = finding.coverage.not_covered
-        assert refused.startswith("other fixed integers in step_2 (Inductor's own kernels fail there")
+        assert refused.startswith("other integers as in0 in step_2 (Inductor's own kernels fail there")
         assert worker.run(kinds.CheckWhole(target.subject, edit)).status == "passed"
 
 

@@ -12,7 +12,7 @@ from kernelopt.errors import KernelOptError
 from kernelopt.jobs.records import Subject
 from kernelopt.worker.adapters import launches
 from kernelopt.worker.judge.inputs import seeded
-from kernelopt.worker.model.runtime.optimized import uncompiled
+from kernelopt.worker.model.runtime.optimized import has_lazy_weights, uncompiled
 from kernelopt.worker.model.structures import Arguments, plain
 from kernelopt.worker.programs import Programs
 from kernelopt.worker.tensors import distinct, leaves
@@ -60,7 +60,7 @@ class Maker:
         if not isinstance(model, torch.nn.Module):
             raise KernelOptError(f"{self._subject.entry}() gives a {type(model).__name__}, and not a torch.nn.Module")
         model = uncompiled(model).to(self._device).eval()
-        if any(map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+        if has_lazy_weights(model):
             self.inputs(0).given_to(model)  # its weights are drawn in its first call, after these inputs
         return model
 

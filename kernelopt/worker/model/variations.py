@@ -26,9 +26,9 @@ OF_THE_LARGEST: dict[str, Change] = {
 }
 
 
-def _read(region: Region, inputs: Inputs) -> list[torch.Tensor]:
+def _read(region: Region, inputs: Inputs) -> dict[str, torch.Tensor]:
     pairs = zip(region.parameters, inputs.arguments, strict=True)
-    return [tensor for each, tensor in pairs if each.first.access in ("read", "update") and tensor.numel()]
+    return {each.name: tensor for each, tensor in pairs if each.first.access in ("read", "update") and tensor.numel()}
 
 
 def _each(change: Change, tensors: list[torch.Tensor]) -> None:
@@ -37,7 +37,7 @@ def _each(change: Change, tensors: list[torch.Tensor]) -> None:
 
 
 def of_the_largest(region: Region, inputs: Inputs) -> Changes:
-    floats = [each for each in _read(region, inputs) if each.is_floating_point() and each.element_size() > 1]
+    floats = [each for each in _read(region, inputs).values() if each.is_floating_point() and each.element_size() > 1]
     largest = max((each.untyped_storage().nbytes() for each in floats), default=0)
     stores = {storage_id(each): each for each in floats if each.untyped_storage().nbytes() == largest}
     parts = [part for each in stores.values() for part in torch.split(raw_bytes(each).view(each.dtype), 4 * CHUNK)]
@@ -45,33 +45,58 @@ def of_the_largest(region: Region, inputs: Inputs) -> Changes:
 
 
 def fingerprints(region: Region, inputs: Inputs) -> list[float]:
-    return fingerprint([in_memory_order(distinct(each)) for each in _read(region, inputs)])
+    return fingerprint([in_memory_order(distinct(each)) for each in _read(region, inputs).values()])
 
 
 def of_the_fixed(region: Region, inputs: Inputs, on_another_seed: list[float]) -> Changes:
     """A mask of ones or a state of zeros is the same on every seed, and hides a kernel that ignores it.
 
-    Integers come last, since Inductor's own kernel may refuse them as indices.
+    Integers change one tensor at a time, since Inductor's own kernel may refuse one as indices.
     """
-    trios = zip(_read(region, inputs), fingerprints(region, inputs), on_another_seed, strict=True)
-    groups: dict[str, list[torch.Tensor]] = {"other fixed values": [], "other fixed integers": []}
-    for tensor in (distinct(each) for each, here, there in trios if here == there):
-        is_integer = not tensor.is_floating_point() and tensor.dtype != torch.bool
-        groups["other fixed integers" if is_integer else "other fixed values"].append(tensor)
-    return {label: functools.partial(_each, unfix, tensors) for label, tensors in groups.items() if tensors}
+    trios = zip(_read(region, inputs).items(), fingerprints(region, inputs), on_another_seed, strict=True)
+    fixed = {name: distinct(each) for (name, each), here, there in trios if here == there}
+    integers = {name: each for name, each in fixed.items() if not each.is_floating_point() and each.dtype != torch.bool}
+    values = [each for name, each in fixed.items() if name not in integers]
+    constants = [each for each in values if each.is_floating_point() and _is_constant(each) and _bits(each).any()]
+    originals = {name: each.clone() for name, each in integers.items()}
+
+    def restore_and(change: Change, tensors: list[torch.Tensor]) -> None:
+        for name, each in integers.items():
+            each.copy_(originals[name])
+        _each(change, tensors)
+
+    steps: dict[str, tuple[Change, list[torch.Tensor]]] = {
+        "other fixed values": (unfix, values),
+        **{f"other integers as {name}": (unfix, [each]) for name, each in integers.items()},
+        "zeros among the constants": (_sprinkle, constants),  # last, since as divisors they leave nothing to compare
+    }
+    return {label: functools.partial(restore_and, *step) for label, step in steps.items() if step[1]}
 
 
 def unfix(tensor: torch.Tensor) -> None:
-    """Reversed, indices stay in range and distinct. A constant gets a second value close to its own."""
-    bits, first = tensor.view(BITS[tensor.element_size()]), (0,) * tensor.dim()  # any type can be moved as bits
-    if bits.min() != bits.max():
-        bits.copy_(bits.flip(tuple(range(bits.dim()))))
+    """In another order, indices stay in range. A constant gets a second value close to its own."""
+    bits = _bits(tensor)
+    if not _is_constant(tensor):
+        reverse = bits.flip(tuple(range(bits.dim())))
+        bits.copy_(bits.roll(1) if torch.equal(reverse, bits) else reverse)
         return
-    value = tensor[first].item()
+    value = tensor[(0,) * tensor.dim()].item()
     if tensor.is_floating_point():
-        other = value / 2 if 0 < abs(value) < torch.inf else 0.5
+        _sprinkle(tensor, value / 2 if 0 < abs(value) < torch.inf else 0.5)
     else:
-        other = value - 1 if value > 0 else value + 1
-    chosen = torch.empty_like(bits, dtype=torch.bool).bernoulli_(0.5)
-    chosen[first] = True
-    bits.masked_fill_(chosen, torch.tensor(other, dtype=tensor.dtype).view(bits.dtype).item())
+        _sprinkle(tensor, value - 1 if value > 0 else value + 1)
+
+
+def _sprinkle(tensor: torch.Tensor, value: float = 0) -> None:
+    bits, chosen = _bits(tensor), torch.empty_like(tensor, dtype=torch.bool).bernoulli_(0.5)
+    chosen[(0,) * tensor.dim()] = True
+    bits.masked_fill_(chosen, _bits(torch.tensor(value, dtype=tensor.dtype)).item())
+
+
+def _is_constant(tensor: torch.Tensor) -> bool:
+    return bool(_bits(tensor).min() == _bits(tensor).max())
+
+
+def _bits(tensor: torch.Tensor) -> torch.Tensor:
+    """Not every type can be compared or moved as it is."""
+    return tensor.view(BITS[tensor.element_size()])

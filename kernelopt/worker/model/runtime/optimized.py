@@ -58,7 +58,11 @@ class Planned:
 
 
 def uncompiled(model: torch.nn.Module) -> torch.nn.Module:
-    return getattr(model, "_orig_mod", model)
+    return dict(model.named_children()).get("_orig_mod", model)
+
+
+def has_lazy_weights(model: torch.nn.Module) -> bool:
+    return any(map(torch.nn.parameter.is_lazy, (*model.parameters(), *model.buffers())))
 
 
 class Optimized(torch.nn.Module):
@@ -80,22 +84,27 @@ class Optimized(torch.nn.Module):
     def __setattr__(self, name: str, value: Any) -> None:
         """As with torch.compile, the model gets what is not this module's own."""
         if name == "model":
+            if (old := self._modules.get(name)) is not None and old is not value and hasattr(old, name):
+                raise AttributeError("`model` is the whole model here; to replace its part, set `.model.model`")
             self._modules[name] = model = uncompiled(value)
             layers = recurrent_layers(model) if self._planned.plan["cuda_graphs"] else []
             vars(self).update(
                 training=model.training, fallback=None, _calls={}, _stale={}, _fitted=None, _layers=layers
             )
             return
-        if is_own := name in vars(self) or hasattr(type(self), name):
+        if is_own := hasattr(type(self), name) or self._holds(name):
             super().__setattr__(name, value)
         if name == "training" or not is_own:
             setattr(self.model, name, value)
 
     def __delattr__(self, name: str) -> None:
-        if name in vars(self):
+        if self._holds(name):
             super().__delattr__(name)
         else:
             delattr(self.model, name)
+
+    def _holds(self, name: str) -> bool:
+        return any(name in each for each in (vars(self), self._modules, self._parameters, self._buffers))
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -114,6 +123,8 @@ class Optimized(torch.nn.Module):
         # The GPU waits while a call is checked, so one that is like the last to fit is not checked again.
         if form == self._fitted and not (torch.is_grad_enabled() or model.training):
             obstacle = None
+        elif not self._calls and has_lazy_weights(model):  # Inductor's code for the call that makes them is other code
+            return model(*args, **kwargs)
         else:
             obstacle = self._obstacle(given) or self._known_stale(conditions_of(given))
         if (planned := obstacle is None) not in self._calls:
