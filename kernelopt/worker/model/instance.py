@@ -53,7 +53,7 @@ class Maker:
         """The entry is a class, a function that returns a model (with its trained weights, say), or a model."""
         entry = self._programs.run({}, lambda: self._programs.lookup(self._subject.entry_path, self._subject.entry))
         if isinstance(entry, torch.nn.Module):
-            model = copy.deepcopy(uncompiled(entry))
+            model = copy.deepcopy(entry)
         else:
             given = self._arguments("get_init_inputs", 0) if self._function("get_init_inputs") else Arguments((), {})
             model = self._made(lambda: entry(*given.args, **given.kwargs), 0, made_on)

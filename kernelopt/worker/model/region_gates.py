@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -126,21 +126,26 @@ class _Check:
         return None
 
     def _cases(self) -> Iterator[tuple[str | None, Inputs]]:
-        earlier: list[float] = []
-        for number, seed in enumerate(SEEDS):
-            yield None, (inputs := self.session.inputs_of(self.capture.options, self.region, self.session.seed(seed)))
-            with self.session.leased():
-                if number == 0:
-                    earlier, changes = variations.fingerprints(self.region, inputs), {}
-                elif number == 1:
-                    changes = variations.of_the_fixed(self.region, inputs, earlier)
-                else:
-                    changes = variations.of_the_largest(self.region, inputs)
-            for label in changes:
-                with self.session.leased(), seeded(self.session.seed(label)):
-                    changes[label]()
-                yield label, dataclasses.replace(inputs)
-            del inputs, changes
+        first, second, third = SEEDS
+        yield None, (inputs := self._inputs(first))
+        with self.session.leased():
+            earlier = variations.fingerprints(self.region, inputs)
+        del inputs
+        yield from self._varied(second, lambda given: variations.of_the_fixed(self.region, given, earlier))
+        yield from self._varied(third, lambda given: variations.of_the_largest(self.region, given))
+
+    def _varied(self, seed: str, find: Callable[[Inputs], variations.Changes]) -> Iterator[tuple[str | None, Inputs]]:
+        """That seed's inputs as they are, and then after each change."""
+        yield None, (inputs := self._inputs(seed))
+        with self.session.leased():
+            changes = find(inputs)
+        for label, change in changes.items():
+            with self.session.leased(), seeded(self.session.seed(label)):
+                change()
+            yield label, dataclasses.replace(inputs)
+
+    def _inputs(self, seed: str) -> Inputs:
+        return self.session.inputs_of(self.capture.options, self.region, self.session.seed(seed))
 
     def _compare(self, inputs: Inputs, variation: str | None, poison: int) -> None:
         session = self.session

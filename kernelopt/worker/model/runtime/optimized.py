@@ -79,18 +79,19 @@ class Optimized(torch.nn.Module):
     def __init__(self, model: torch.nn.Module, planned: Planned) -> None:
         super().__init__()
         vars(self)["_planned"] = planned
-        self.model = model
+        self._wrap(model)
+
+    def _wrap(self, model: torch.nn.Module) -> None:
+        self._modules["model"] = model = uncompiled(model)
+        layers = recurrent_layers(model) if self._planned.plan["cuda_graphs"] else []
+        vars(self).update(training=model.training, fallback=None, _calls={}, _stale={}, _fitted=None, _layers=layers)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """As with torch.compile, the model gets what is not this module's own."""
         if name == "model":
-            if (old := self._modules.get(name)) is not None and old is not value and hasattr(old, name):
+            if value is not self.model and hasattr(self.model, name):
                 raise AttributeError("`model` is the whole model here; to replace its part, set `.model.model`")
-            self._modules[name] = model = uncompiled(value)
-            layers = recurrent_layers(model) if self._planned.plan["cuda_graphs"] else []
-            vars(self).update(
-                training=model.training, fallback=None, _calls={}, _stale={}, _fitted=None, _layers=layers
-            )
+            self._wrap(value)
             return
         if is_own := hasattr(type(self), name) or self._holds(name):
             super().__setattr__(name, value)
