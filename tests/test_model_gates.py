@@ -69,6 +69,7 @@ def judged(bench, old, new, regions=None):
         ("    xblock_1 = 4\n", "    open('log', 'w')\n    xblock_1 = 4\n", "static", "it changes files"),
         ("grid_2 = (triton.cdiv(256,", "grid_2 = (triton.cdiv(240,", "correctness", "steps_6_to_7: in_out0[7, 16] is"),
         (SUM, r"\1 = tl.sum(\2.to(tl.float16).to(tl.float32), 1)", "correctness", "and float64 has"),
+        (SUM, r"\1 = tl.sum(tl.minimum(\2, 20.0), 1)", "correctness", "step_4 (zeros among the constants)"),
         (SUM, r"\1 = tl.sum(tl.minimum(\2, 500.0), 1)", "correctness", "step_4 (mean 1e3)"),
         (SUM, r"tl.store(in_ptr1 + x0, tmp1 + 1, xmask)\n    \g<0>", "correctness", "step_4: "),
     ],
@@ -136,6 +137,12 @@ def test_a_part_of_a_buffer_is_judged_alone_and_the_rest_must_stay(tmp_path):
         assert judged(bench, launch, f"    pass\n{launch}", regions) is None
         beside = judged(bench, "    tl.store(", "    tl.store(out_ptr0 + 32, 1.0)\n    tl.store(", regions)
         assert "it writes between or beside the elements of" in beside.detail
+
+
+def test_a_clamp_that_the_models_own_values_never_reach_is_seen_when_they_are_scaled(tmp_path):
+    with bench_of(REVERSE_SUM, tmp_path.resolve()) as bench:
+        load, regions = re.compile(r"tl\.load\(in_ptr0 .*"), regions_of(bench[2].capture)[:1]
+        assert "step_1 (scaled by 30)" in judged(bench, load, r"tl.minimum(\g<0>, 20.0)", regions).detail
 
 
 def test_a_kernel_may_not_ignore_an_input_that_is_the_same_on_every_seed(tmp_path):
