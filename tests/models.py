@@ -192,9 +192,9 @@ def get_inputs():
 
 
 @contextlib.contextmanager
-def bench_of(text, root, on_gpu=False):
+def bench_of(text, root, on_gpu=False, **settings):
     (root / "net.py").write_text(text)
-    target = load_target(Request(root / "net.py"), Settings(root), needs_kernel=True)
+    target = load_target(Request(root / "net.py"), Settings(root, **settings), needs_kernel=True)
     with pytest.MonkeyPatch.context() as patch:
         if not on_gpu:
             patch.setenv("PYTHONPATH", str(RIG))

@@ -39,7 +39,8 @@ def edited(text, old, new):
 
 @pytest.fixture(scope="module")
 def bench(tmp_path_factory):
-    with bench_of(CONVOLUTION, tmp_path_factory.mktemp("model").resolve()) as found:
+    """Which variation is the first to catch a fault depends on the seed."""
+    with bench_of(CONVOLUTION, tmp_path_factory.mktemp("model").resolve(), seed=0) as found:
         yield found
 
 
